@@ -1,0 +1,8 @@
+find_package(spdlog REQUIRED)
+
+sightd_library(sightd_base
+  SOURCES error.cpp file.cpp log.cpp tensor.cpp text.cpp version.cpp
+  PUBLIC fmt::fmt Threads::Threads
+  PRIVATE spdlog::spdlog)
+set_source_files_properties(version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS SIGHTD_VERSION="${PROJECT_VERSION}")

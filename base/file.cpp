@@ -1,0 +1,82 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+#include "base/error.h"
+#include "base/unique_fd.h"
+
+namespace sightd {
+namespace {
+
+bool write_all(int fd, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(fd, content.data(), content.size()));
+    if (count < 0) {
+      return false;
+    }
+    content.remove_prefix(count);
+  }
+  return true;
+}
+
+// A rename lasts through a power cut only once its folder is on the disk too.
+void sync_folder_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  const std::string folder = slash == std::string::npos ? "." : path.substr(0, slash + 1);
+  const UniqueFd fd(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (fd) {
+    ::fsync(fd.get());
+  }
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path, uint64_t max_bytes) {
+  // Without O_NONBLOCK, opening a FIFO that nobody writes to would hang.
+  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status {};
+  if (!fd || ::fstat(fd.get(), &status) != 0 || ::fcntl(fd.get(), F_SETFL, 0) != 0) {
+    refuse("cannot read {}: {}", path, errno_text(errno));
+  }
+  // Pipes and files under /proc report no size, so it is only a first guess.
+  constexpr uint64_t kSmallestRead = 4096;
+  uint64_t expected = status.st_size;
+  std::string content;
+  size_t used = 0;
+  while (expected <= max_bytes) {
+    if (used == content.size()) {
+      content.resize(std::max<uint64_t>({expected + 1, kSmallestRead, 2 * used}));
+    }
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(::read(fd.get(), content.data() + used, content.size() - used));
+    if (count < 0) {
+      refuse("cannot read {}: {}", path, errno_text(errno));
+    }
+    if (count == 0) {
+      content.resize(used);
+      return content;
+    }
+    used += count;
+    expected = used;
+  }
+  refuse("cannot read {}: it is larger than the limit of {} bytes", path, max_bytes);
+}
+
+void write_file_atomically(const std::string& path, std::string_view content) {
+  const std::string temporary = fmt::format("{}.{}.tmp", path, ::gettid());
+  const UniqueFd fd(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!fd || !write_all(fd.get(), content) || ::fsync(fd.get()) != 0 ||
+      std::rename(temporary.c_str(), path.c_str()) != 0) {
+    const int code = errno;
+    ::unlink(temporary.c_str());
+    fail("cannot write {}: {}", path, errno_text(code));
+  }
+  sync_folder_of(path);
+}
+
+}  // namespace sightd

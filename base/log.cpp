@@ -1,0 +1,83 @@
+#include "base/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+
+#include "base/text.h"
+
+namespace sightd::log {
+namespace {
+
+struct State {
+  State() {
+    // The journal adds its own time stamps.
+    const bool journal = std::getenv("JOURNAL_STREAM") != nullptr;
+    logger.set_pattern(journal ? "%l: %v" : "%H:%M:%S.%e %^%l%$: %v");
+    logger.set_level(spdlog::level::debug);
+  }
+
+  spdlog::logger logger{"sightd", std::make_shared<spdlog::sinks::stderr_color_sink_mt>()};
+  std::atomic<Level> level{Level::kInfo};
+  std::mutex mutex;
+  std::set<std::string, std::greater<>> secrets;  // A secret comes before its own prefixes.
+};
+
+// Never destroyed: a library's thread may still log while the process exits.
+State& state() {
+  static auto* const instance = new State;
+  return *instance;
+}
+
+spdlog::level::level_enum to_spdlog(Level level) {
+  constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::debug, spdlog::level::info,
+                                                   spdlog::level::warn, spdlog::level::err};
+  return kLevels[static_cast<int>(level)];
+}
+
+}  // namespace
+
+void set_level(Level level) { state().level = level; }
+
+Level level() { return state().level; }
+
+void add_secret(std::string_view secret) {
+  if (secret.empty()) {
+    return;
+  }
+  const std::lock_guard lock(state().mutex);
+  state().secrets.emplace(secret);
+  state().secrets.insert(percent_encode(secret));
+}
+
+std::string scrub(std::string_view text) {
+  constexpr std::string_view kMask = "***";
+  std::string clean(text);
+  const std::lock_guard lock(state().mutex);
+  for (const std::string& secret : state().secrets) {
+    for (size_t at = clean.find(secret); at != std::string::npos;
+         at = clean.find(secret, at + kMask.size())) {
+      clean.replace(at, secret.size(), kMask);
+    }
+  }
+  return clean;
+}
+
+void write(Level level, std::string_view message) {
+  if (level >= state().level) {
+    const std::string line = printable(scrub(message));
+    state().logger.log(to_spdlog(level), spdlog::string_view_t(line));
+  }
+}
+
+void write(Level level, fmt::string_view format, fmt::format_args args) {
+  if (level >= state().level) {
+    write(level, fmt::vformat(format, args));
+  }
+}
+
+}  // namespace sightd::log

@@ -1,0 +1,8 @@
+// The version of this build.
+#pragma once
+
+namespace sightd {
+
+const char* version();
+
+}  // namespace sightd

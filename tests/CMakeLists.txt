@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Tests spend their time in the libraries, and compile three times as fast unoptimised.
+add_compile_options(-O0)
+
+# sightd_test(NAME SOURCES ... LINK libs... [NEEDS targets...]): a program of GoogleTest cases,
+# each labelled NAME in CTest. NEEDS lists the plugins and programs that the cases load.
+function(sightd_test name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LINK;NEEDS" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LINK} sightd_test_support GTest::gtest_main)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  if(arg_NEEDS)
+    add_dependencies(${name} ${arg_NEEDS})
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES LABELS ${name} TIMEOUT 300)
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(base)
