@@ -17,6 +17,10 @@ find_package(fmt REQUIRED)
 add_subdirectory(base)
 add_subdirectory(plugins/api)
 
+if(NOT SIGHTD_ENGINE_ONLY)
+  add_subdirectory(pipeline)
+endif()
+
 if(SIGHTD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,17 @@
+// Pictures of results, for people to look at. Callable from any thread.
+#pragma once
+
+#include <string>
+
+#include "pipeline/frame.h"
+#include "pipeline/result.h"
+
+namespace sightd {
+
+enum class PictureFormat { kJpeg, kPng };
+
+// The content of a picture file: `image`, with a labelled box on each of the result's objects and
+// its classes listed in a corner. Save it with write_file_atomically().
+std::string annotate(const Image& image, const Result& result, PictureFormat format);
+
+}  // namespace sightd

@@ -1,0 +1,52 @@
+// Turns a model's outputs into a result. The functions may be called from any thread. One thread at
+// a time may use a Postprocessor; they are cheap, so give each thread its own.
+//
+// To set one up: take the type from the user, or else from detect_postprocess_type(); start from
+// usual_settings(); lay the user's keys over those; make the Preprocessor; create_postprocessor().
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipeline/mapping.h"
+#include "pipeline/postprocess/options.h"
+#include "pipeline/preprocess/options.h"
+#include "pipeline/result.h"
+#include "plugins/api/backend.h"
+
+namespace sightd {
+
+class Postprocessor {
+ public:
+  virtual ~Postprocessor() = default;
+
+  // `outputs` are in the model's order, and `mapping` is from this frame's preprocess. Throws an
+  // Error of kind kFailure if they hold NaN or infinity, or have shapes that don't fit.
+  virtual Result run(std::span<const TensorView> outputs, const Mapping& mapping) = 0;
+};
+
+// "yolox", "nanodet", "classify"
+std::vector<std::string> postprocess_type_names();
+
+// The one type that this model's tensors fit, or "" if there is none or more than one.
+std::string detect_postprocess_type(const ModelInfo& model);
+
+struct StageSettings {
+  PreprocessOptions preprocess;
+  PostprocessOptions postprocess;  // With its `type` set.
+};
+
+// What models of this type are usually run with. A model whose first input is uint8 gets no
+// normalisation. Refuses an unknown type, with the nearest spelling.
+StageSettings usual_settings(std::string_view type, const ModelInfo& model);
+
+// `input` is Preprocessor::input_size(). The outputs may have free dimensions, apart from the
+// number of classes. Refuses, saying what was expected and what was found: outputs that don't fit
+// the type, a number of labels other than the model's classes, an unknown name in `classes`, and
+// options out of range.
+std::unique_ptr<Postprocessor> create_postprocessor(const PostprocessOptions& options,
+                                                    const ModelInfo& model, Size input);
+
+}  // namespace sightd

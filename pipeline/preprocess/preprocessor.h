@@ -1,0 +1,44 @@
+// Turns a frame into a model's input in one pass: colour conversion, resize, pad, normalise and
+// layout. One thread at a time may use a Preprocessor; they are cheap, so give each thread its own.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "base/tensor.h"
+#include "pipeline/frame.h"
+#include "pipeline/mapping.h"
+#include "pipeline/preprocess/options.h"
+
+namespace sightd {
+
+class Preprocessor {
+ public:
+  // `input` is the model's own description of its image input: float32, float16 or uint8, NCHW or
+  // NHWC, with 1 or 3 channels. A free batch becomes 1. Refuses any other, options out of range,
+  // and a size that is unknown or contradicts the model; the message names the key to set.
+  Preprocessor(const PreprocessOptions& options, const TensorType& input);
+  Preprocessor(Preprocessor&&) noexcept;
+  Preprocessor& operator=(Preprocessor&&) noexcept;
+  ~Preprocessor();
+
+  // The input's width and height. Empty under `fit`, where it follows the frame.
+  Size input_size() const;
+
+  // The concrete tensor that a frame of this size becomes. Only under `fit` does `frame` matter.
+  TensorType type_for(Size frame) const;
+
+  // Room enough for any frame's tensor.
+  size_t max_bytes() const;
+
+  // Writes every element of type_for(image.size) at the start of `tensor`, which must be aligned
+  // for its element type. Allocates only when the frames' size or format changes.
+  Mapping run(const Image& image, std::span<std::byte> tensor);
+
+ private:
+  class Pass;
+  std::unique_ptr<Pass> pass_;
+};
+
+}  // namespace sightd

@@ -1,0 +1,65 @@
+// What to capture from, and how.
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "pipeline/choice.h"
+#include "pipeline/frame.h"
+
+namespace sightd {
+
+enum class CameraFormat { kAuto, kYuyv, kUyvy, kNv12, kYu12, kRgb24, kGrey, kMjpeg };
+
+inline constexpr Choice<CameraFormat> kCameraFormats[] = {
+    {"auto", CameraFormat::kAuto}, {"yuyv", CameraFormat::kYuyv},   {"uyvy", CameraFormat::kUyvy},
+    {"nv12", CameraFormat::kNv12}, {"yu12", CameraFormat::kYu12},   {"rgb24", CameraFormat::kRgb24},
+    {"grey", CameraFormat::kGrey}, {"mjpeg", CameraFormat::kMjpeg},
+};
+
+enum class RtspTransport { kTcp, kUdp };
+
+inline constexpr Choice<RtspTransport> kRtspTransports[] = {{"tcp", RtspTransport::kTcp},
+                                                            {"udp", RtspTransport::kUdp}};
+
+// Members are named as their configuration keys.
+struct SourceOptions {
+  // A V4L2 device (a path under /dev/); an rtsp://, rtsps://, http:// or https:// address; or the
+  // path of a video, a picture or a folder of pictures.
+  std::string url;
+
+  // For addresses, in place of "user:password@" in the URL. They need no escaping.
+  std::string username;
+  std::string password;
+  RtspTransport transport = RtspTransport::kTcp;
+
+  // For devices. The driver may choose the nearest size that it has; empty keeps its current one.
+  Size size;
+  CameraFormat format = CameraFormat::kAuto;
+
+  // At most this many frames a second are handed on; 0 for no limit. A live source skips the
+  // others, and a file slows down.
+  double fps = 0;
+
+  // For files. `realtime` plays at the file's own rate (pictures: `fps`, else one a second) and
+  // drops what isn't taken in time, as a camera does. `loop` starts again at the end.
+  bool realtime = false;
+  bool loop = false;
+
+  // A device or address that gives no frame for this long is closed and opened again.
+  std::chrono::milliseconds timeout{10'000};
+};
+
+// True for "scheme://...", which must not be resolved against a folder as a path is.
+bool is_address(std::string_view url);
+
+// True if frames are dropped when the consumer is slow: devices, addresses and `realtime` files.
+// Otherwise the source waits, and no frame is lost.
+bool is_live(const SourceOptions& options);
+
+// Refuses an unknown scheme, a file or folder that is not there, a value out of range, and an
+// option that doesn't apply to this kind of source. An absent device or server is no mistake. Opens
+// nothing. Gives the password, in `password` or in the URL, to log::add_secret first.
+void check_source(const SourceOptions& options);
+
+}  // namespace sightd
