@@ -1,0 +1,14 @@
+find_package(CLI11 REQUIRED)
+
+sightd_library(sightd_cli
+  SOURCES command_line.cpp commands.cpp engine_flags.cpp
+  PUBLIC sightd_host
+  PRIVATE sightd_catalogue CLI11::CLI11)
+# It runs once, and takes far longer to optimise than to run.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+if(SIGHTD_ENGINE_ONLY)
+  target_compile_definitions(sightd_cli PRIVATE SIGHTD_ENGINE_ONLY)
+endif()
+
+sightd_program(sightd FOLDER bin SOURCES main.cpp LINK sightd_cli)

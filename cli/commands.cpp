@@ -1,0 +1,28 @@
+#include <cerrno>
+#include <cstdio>
+
+#include "base/error.h"
+#include "cli/command.h"
+
+namespace sightd::cli {
+
+// Each is defined in the command's own file, as `extern const CommandEntry kName{...}`.
+#ifndef SIGHTD_ENGINE_ONLY
+#endif
+
+std::span<const CommandEntry* const> commands() {
+  static const std::vector<const CommandEntry*> table{
+#ifndef SIGHTD_ENGINE_ONLY
+#endif
+  };
+  return table;
+}
+
+void print_line(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
+      std::fputc('\n', stdout) == EOF || std::fflush(stdout) != 0) {
+    fail("cannot write to standard output: {}", errno_text(errno));
+  }
+}
+
+}  // namespace sightd::cli

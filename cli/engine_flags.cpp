@@ -1,0 +1,63 @@
+#include "cli/engine_flags.h"
+
+#include "base/error.h"
+#include "daemon/catalogue/catalogue.h"
+#include "plugins/host/loader.h"
+
+namespace sightd::cli {
+
+Argument json_flag(bool& target) { return {"--json", &target, "Print JSON"}; }
+
+Argument model_argument(std::string& target) {
+  return {"MODEL", &target, "An .onnx file, a folder holding one, or a name from `pull --list`"};
+}
+
+Argument cache_dir_option(std::string& target) {
+  return {"--cache-dir", &target, "Holds downloaded models (default: ~/.cache/sightd)", "DIR"};
+}
+
+std::vector<Argument> EngineFlags::after(std::vector<Argument> own) {
+  own.push_back({"--backend", &backend, "Use this backend and no other (default: auto)", "NAME"});
+  own.push_back({"--threads", &threads, "Threads for one inference (default: the backend's choice)",
+                 "N", 1, 256});
+  own.push_back({.name = "--precision",
+                 .target = &precision,
+                 .help = "The arithmetic (default: fp32)",
+                 .choices = {"fp32", "fp16"}});
+  own.push_back(cache_dir_option(cache_dir));
+  return own;
+}
+
+std::string EngineFlags::cache_folder() const {
+  return cache_dir.empty() ? default_cache_dir() : cache_dir;
+}
+
+std::string EngineFlags::model_path(const std::string& model) const {
+  return resolve_model(model, cache_folder());
+}
+
+Pairs EngineFlags::model_options() const {
+  Pairs options{{"precision", precision.empty() ? "fp32" : precision}};
+  if (threads > 0) {
+    options.emplace_back("threads", std::to_string(threads));
+  }
+  return options;
+}
+
+OpenBackend EngineFlags::open_backend() const {
+  const bool automatic = backend.empty() || backend == "auto";
+  const std::vector<std::string> names =
+      automatic ? host::automatic_backends() : std::vector{backend};
+  for (size_t i = 0;; ++i) {
+    try {
+      return {names[i], host::load_backend(names[i], {{"cache_dir", cache_folder()}})};
+    } catch (const Error& error) {
+      if (i + 1 == names.size()) {
+        throw;
+      }
+      log::debug("{}", error.what());
+    }
+  }
+}
+
+}  // namespace sightd::cli

@@ -1,0 +1,44 @@
+// The flags that several commands share.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "plugins/api/backend.h"
+
+namespace sightd::cli {
+
+Argument json_flag(bool& target);
+Argument model_argument(std::string& target);
+Argument cache_dir_option(std::string& target);
+
+struct OpenBackend {
+  std::string name;
+  std::unique_ptr<Backend> backend;
+};
+
+// --backend, --threads, --precision and --cache-dir. Empty or 0 means that the flag wasn't given.
+struct EngineFlags {
+  std::string backend;
+  int threads = 0;
+  std::string precision;
+  std::string cache_dir;
+
+  // `own`, followed by these flags.
+  std::vector<Argument> after(std::vector<Argument> own);
+
+  // The file that a MODEL argument names.
+  std::string model_path(const std::string& model) const;
+
+  // For Backend::load_model.
+  Pairs model_options() const;
+
+  // Loads, into this process, the backend that was named or else the best that is available.
+  OpenBackend open_backend() const;
+
+  std::string cache_folder() const;
+};
+
+}  // namespace sightd::cli

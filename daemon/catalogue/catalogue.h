@@ -1,0 +1,40 @@
+// The models that `sightd pull` knows by name, and how a user's MODEL becomes a file.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace sightd {
+
+struct CatalogueEntry {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view licence;
+  std::string_view repository;  // On Hugging Face.
+  std::string_view file;
+  std::string_view sha256;
+  int64_t bytes = 0;
+  std::string_view settings;  // Becomes model.yaml.
+  std::string_view labels;    // Becomes labels.txt.
+};
+
+std::span<const CatalogueEntry> catalogue();
+
+// Null if there is none.
+const CatalogueEntry* find_in_catalogue(std::string_view name);
+
+// Where `sightd pull` puts the entry's model.onnx.
+std::string pulled_folder(const CatalogueEntry& entry, const std::string& cache_dir);
+
+// The model file that `model` names: a file, a folder that holds one, or a catalogue name.
+// A relative path starts at `base_folder`. Refuses, saying what to do, when there is none.
+std::string resolve_model(const std::string& model, const std::string& cache_dir,
+                          const std::string& base_folder = "");
+
+// systemd's $CACHE_DIRECTORY or $STATE_DIRECTORY, else the user's XDG folder. Not created.
+std::string default_cache_dir();
+std::string default_state_dir();
+
+}  // namespace sightd
