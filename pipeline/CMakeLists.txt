@@ -1,7 +1,40 @@
 pkg_check_modules(FFMPEG REQUIRED IMPORTED_TARGET
                   libavformat>=58.76 libavcodec libswscale libavutil)
 
+set(kernels preprocess/kernels/portable.cpp)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  list(APPEND kernels preprocess/kernels/avx2.cpp)
+  set_source_files_properties(preprocess/kernels/avx2.cpp PROPERTIES
+                              COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm)")
+  list(APPEND kernels preprocess/kernels/neon.cpp)
+  # By the pointer's size, since a 32-bit Raspberry Pi OS runs on a 64-bit kernel.
+  if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+    set_source_files_properties(preprocess/kernels/neon.cpp PROPERTIES
+                                COMPILE_OPTIONS "-march=armv7-a;-mfpu=neon")
+  endif()
+endif()
+
+# These have plain loops over whole tensors, which GCC doesn't vectorise at -O2.
+set_source_files_properties(
+  postprocess/detections.cpp postprocess/postprocessor.cpp preprocess/fused_pass.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
 sightd_library(sightd_pipeline
-  SOURCES frame.cpp
+  SOURCES
+    frame.cpp mapping.cpp pixel_layout.cpp result.cpp
+    draw/annotate.cpp draw/font.cpp
+    ffmpeg/decoder.cpp ffmpeg/encoder.cpp ffmpeg/library.cpp
+    postprocess/classify.cpp postprocess/detections.cpp postprocess/labels.cpp
+    postprocess/nanodet.cpp postprocess/postprocessor.cpp postprocess/selection.cpp
+    postprocess/yolox.cpp
+    preprocess/color.cpp preprocess/fused_pass.cpp preprocess/input_layout.cpp
+    preprocess/preprocessor.cpp preprocess/rgb_picture.cpp preprocess/taps.cpp
+    preprocess/kernels/row_kernels.cpp ${kernels}
+    source/address.cpp source/capture.cpp source/picture.cpp
+    source/kinds/kinds.cpp source/kinds/orientation.cpp source/kinds/pictures.cpp
+    source/kinds/video.cpp
+    source/thread/capture_loop.cpp source/thread/frame_slot.cpp
+    source/v4l2/buffers.cpp source/v4l2/camera.cpp source/v4l2/device.cpp source/v4l2/format.cpp
   PUBLIC sightd_api
   PRIVATE PkgConfig::FFMPEG)

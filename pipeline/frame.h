@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace sightd {
 
@@ -59,7 +60,7 @@ struct Image {
   Size size;
   std::array<Plane, 3> planes{};
   ColorMatrix matrix = ColorMatrix::kBt601;  // Of YUV formats.
-  ColorRange range = ColorRange::kFull;      // Of YUV formats and grey.
+  ColorRange range = ColorRange::kFull;
 };
 
 // Copying a frame shares its pixels, which may be a camera's or a decoder's own buffer. Holding

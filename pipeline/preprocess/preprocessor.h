@@ -37,8 +37,8 @@ class Preprocessor {
   Mapping run(const Image& image, std::span<std::byte> tensor);
 
  private:
-  class Pass;
-  std::unique_ptr<Pass> pass_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace sightd

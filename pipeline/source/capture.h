@@ -8,9 +8,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "pipeline/frame.h"
 #include "pipeline/source/options.h"
@@ -40,12 +42,14 @@ struct SourceCounters {
   uint64_t failures = 0;  // Times that the source could not be opened, or was lost.
 };
 
-// Called on the capture thread with no lock held, possibly before Capture's constructor returns.
-// They must be quick, must not throw, and must not destroy the Capture. Either may be empty.
+// Called on the capture thread, possibly before Capture's constructor returns.
+// They may call its methods, but must be quick, and not throw or destroy it. Either may be empty.
 struct CaptureListener {
   std::function<void()> on_frame;                      // A frame is in the slot.
   std::function<void(const SourceStatus&)> on_status;  // It changed. Capture logs failures itself.
 };
+
+class CaptureLoop;
 
 class Capture {
  public:
@@ -54,7 +58,8 @@ class Capture {
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
 
-  // Stops, and joins the thread. No listener is called afterwards.
+  // Stops, and joins the thread. One that is stuck where nothing can interrupt it, as in a name
+  // lookup or a driver, is left to end by itself after a second. No listener is called afterwards.
   ~Capture();
 
   // Waits for a frame and takes it from the slot. Empty once finished().
@@ -74,8 +79,9 @@ class Capture {
   SourceCounters counters() const;
 
  private:
-  class Thread;
-  std::unique_ptr<Thread> thread_;
+  std::shared_ptr<CaptureLoop> loop_;
+  std::future<void> returned_;
+  std::thread thread_;
 };
 
 }  // namespace sightd

@@ -54,7 +54,8 @@ struct SourceOptions {
 bool is_address(std::string_view url);
 
 // True if frames are dropped when the consumer is slow: devices, addresses and `realtime` files.
-// Otherwise the source waits, and no frame is lost.
+// Otherwise the source waits, and no frame is lost. An HTTP address that turns out to be a video
+// file waits and ends as a file does.
 bool is_live(const SourceOptions& options);
 
 // Refuses an unknown scheme, a file or folder that is not there, a value out of range, and an

@@ -1,0 +1,142 @@
+#include "pipeline/ffmpeg/decoder.h"
+
+extern "C" {
+#include <libavutil/pixdesc.h>
+}
+
+#include <cstring>
+
+#include "base/error.h"
+
+namespace sightd::ffmpeg {
+namespace {
+
+std::optional<PixelFormat> direct_format(int format) {
+  switch (format) {
+    case AV_PIX_FMT_GRAY8:
+      return PixelFormat::kGrey;
+    case AV_PIX_FMT_RGB24:
+      return PixelFormat::kRgb24;
+    case AV_PIX_FMT_BGR24:
+      return PixelFormat::kBgr24;
+    case AV_PIX_FMT_YUYV422:
+      return PixelFormat::kYuyv;
+    case AV_PIX_FMT_UYVY422:
+      return PixelFormat::kUyvy;
+    case AV_PIX_FMT_NV12:
+      return PixelFormat::kNv12;
+    case AV_PIX_FMT_YUV420P:
+    case AV_PIX_FMT_YUVJ420P:
+      return PixelFormat::kYuv420;
+    case AV_PIX_FMT_YUV422P:
+    case AV_PIX_FMT_YUVJ422P:
+      return PixelFormat::kYuv422;
+    case AV_PIX_FMT_YUV444P:
+    case AV_PIX_FMT_YUVJ444P:
+      return PixelFormat::kYuv444;
+    default:
+      return std::nullopt;
+  }
+}
+
+// Video that doesn't say is taken as BT.601, as FFmpeg and OpenCV take it.
+ColorMatrix matrix_of(const AVFrame& frame) {
+  switch (frame.colorspace) {
+    case AVCOL_SPC_BT709:
+      return ColorMatrix::kBt709;
+    case AVCOL_SPC_BT2020_NCL:
+    case AVCOL_SPC_BT2020_CL:
+      return ColorMatrix::kBt2020;
+    default:
+      return ColorMatrix::kBt601;
+  }
+}
+
+ColorRange range_of(const AVFrame& frame) {
+  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
+  const bool always_full = (format.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) != 0 ||
+                           std::string_view(format.name).starts_with("yuvj");
+  const bool grey = format.nb_components < 3;
+  const bool full = always_full || frame.color_range == AVCOL_RANGE_JPEG ||
+                    (grey && frame.color_range != AVCOL_RANGE_MPEG);
+  return full ? ColorRange::kFull : ColorRange::kLimited;
+}
+
+}  // namespace
+
+Decoder::Decoder(AVCodecID id, const AVCodecParameters* stream) : received_(own(av_frame_alloc())) {
+  capture_log();
+  const AVCodec* const codec = avcodec_find_decoder(id);
+  if (codec == nullptr) {
+    fail("this FFmpeg has no decoder for {}", avcodec_get_name(id));
+  }
+  codec_ = own(avcodec_alloc_context3(codec));
+  if (stream != nullptr) {
+    check(avcodec_parameters_to_context(codec_.get(), stream), "cannot set up the decoder");
+  }
+  codec_->max_pixels = kMaxImagePixels;
+  if (stream == nullptr || id == AV_CODEC_ID_MJPEG) {
+    // Otherwise half a picture decodes "successfully", with the rest grey or left from the last.
+    codec_->err_recognition |= AV_EF_EXPLODE;
+  }
+  check(avcodec_open2(codec_.get(), codec, nullptr), "cannot start the decoder");
+}
+
+int Decoder::send(const AVPacket* packet) { return avcodec_send_packet(codec_.get(), packet); }
+
+int Decoder::receive() { return avcodec_receive_frame(codec_.get(), received_.get()); }
+
+Frame Decoder::take() {
+  check_size({received_->width, received_->height});
+  const std::shared_ptr<AVFrame> pixels = direct_format(received_->format)
+                                              ? own(av_frame_clone(received_.get()))
+                                              : convert_to_rgb(*received_);
+  av_frame_unref(received_.get());
+  Image image{.format = direct_format(pixels->format).value(),
+              .size = {pixels->width, pixels->height},
+              .matrix = matrix_of(*pixels),
+              .range = range_of(*pixels)};
+  for (size_t plane = 0; plane < image.planes.size(); ++plane) {
+    image.planes[plane] = {pixels->data[plane], pixels->linesize[plane]};
+  }
+  return {.image = image, .owner = pixels};
+}
+
+std::optional<Frame> Decoder::decode_picture(std::span<const uint8_t> bytes) {
+  // Decoders read past a packet's end, into padding that the caller's memory doesn't have.
+  const Owned<AVPacket> packet = own(av_packet_alloc());
+  check(av_new_packet(packet.get(), static_cast<int>(bytes.size())), "cannot hold the picture");
+  std::memcpy(packet->data, bytes.data(), bytes.size());
+  if (send(packet.get()) < 0 || receive() < 0) {
+    avcodec_flush_buffers(codec_.get());
+    return std::nullopt;
+  }
+  return take();
+}
+
+Owned<AVFrame> Decoder::convert_to_rgb(const AVFrame& from) {
+  const auto format = static_cast<AVPixelFormat>(from.format);
+  scaler_.reset(sws_getCachedContext(
+      scaler_.release(), from.width, from.height, format, from.width, from.height, AV_PIX_FMT_RGB24,
+      SWS_BILINEAR | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT, nullptr, nullptr, nullptr));
+  if (!scaler_) {
+    fail("cannot convert pixels of format {}", av_get_pix_fmt_name(format));
+  }
+  constexpr int kMatrices[] = {SWS_CS_ITU601, SWS_CS_ITU709, SWS_CS_BT2020};
+  constexpr int kUnchanged = 1 << 16;  // Contrast and saturation, in 16.16 fixed point.
+  const int* const matrix = sws_getCoefficients(kMatrices[static_cast<int>(matrix_of(from))]);
+  sws_setColorspaceDetails(scaler_.get(), matrix, range_of(from) == ColorRange::kFull ? 1 : 0,
+                           matrix, 1, 0, kUnchanged, kUnchanged);
+
+  Owned<AVFrame> rgb = own(av_frame_alloc());
+  rgb->format = AV_PIX_FMT_RGB24;
+  rgb->width = from.width;
+  rgb->height = from.height;
+  check(av_frame_get_buffer(rgb.get(), 0), "cannot hold the frame");
+  check(
+      sws_scale(scaler_.get(), from.data, from.linesize, 0, from.height, rgb->data, rgb->linesize),
+      "cannot convert the frame");
+  return rgb;
+}
+
+}  // namespace sightd::ffmpeg

@@ -1,0 +1,14 @@
+// Makes picture files. Callable from any thread.
+#pragma once
+
+#include <string>
+
+#include "pipeline/frame.h"
+
+namespace sightd::ffmpeg {
+
+// `rgb` must be of format kRgb24.
+std::string encode_jpeg(const Image& rgb);
+std::string encode_png(const Image& rgb);
+
+}  // namespace sightd::ffmpeg

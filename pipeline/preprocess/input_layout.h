@@ -1,0 +1,27 @@
+// How a model's input holds a picture, and where a frame goes in it. Pure functions.
+#pragma once
+
+#include <optional>
+
+#include "base/tensor.h"
+#include "pipeline/mapping.h"
+#include "pipeline/preprocess/options.h"
+
+namespace sightd {
+
+struct InputLayout {
+  DType dtype = DType::kFloat32;
+  int channels = 3;
+  bool channels_last = false;
+  Size size;  // A side that the model leaves free is 0.
+
+  TensorType type(Size picture) const;
+};
+
+// Empty for a tensor that is not one picture.
+std::optional<InputLayout> input_layout_of(const TensorType& input);
+
+// Where a frame goes in an input of size `input`. Under `fit`, the input's size is chosen here.
+Mapping place_frame(const PreprocessOptions& options, Size frame, Size input);
+
+}  // namespace sightd

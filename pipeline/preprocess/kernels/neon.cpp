@@ -1,0 +1,85 @@
+// For AArch64, and for ARMv7 with NEON.
+#include <arm_neon.h>
+
+#include "base/tensor.h"
+#include "pipeline/preprocess/kernels/row_loops.h"
+
+namespace sightd {
+namespace {
+
+struct Lanes {
+  struct Vector {
+    float32x4_t low;
+    float32x4_t high;
+  };
+
+  static Vector splat(float value) { return {vdupq_n_f32(value), vdupq_n_f32(value)}; }
+
+  static Vector multiply(Vector a, Vector b) {
+    return {vmulq_f32(a.low, b.low), vmulq_f32(a.high, b.high)};
+  }
+
+  static Vector multiply_add(Vector a, Vector b, Vector c) {
+#if defined(__aarch64__)
+    return {vfmaq_f32(c.low, a.low, b.low), vfmaq_f32(c.high, a.high, b.high)};
+#else
+    return {vmlaq_f32(c.low, a.low, b.low), vmlaq_f32(c.high, a.high, b.high)};
+#endif
+  }
+
+  static Vector min(Vector a, Vector b) {
+    return {vminq_f32(a.low, b.low), vminq_f32(a.high, b.high)};
+  }
+
+  static Vector max(Vector a, Vector b) {
+    return {vmaxq_f32(a.low, b.low), vmaxq_f32(a.high, b.high)};
+  }
+
+  static Vector load(const float* from) { return {vld1q_f32(from), vld1q_f32(from + 4)}; }
+
+  static Vector load_bytes(const uint8_t* from) {
+    const uint16x8_t shorts = vmovl_u8(vld1_u8(from));
+    return {vcvtq_f32_u32(vmovl_u16(vget_low_u16(shorts))),
+            vcvtq_f32_u32(vmovl_u16(vget_high_u16(shorts)))};
+  }
+
+  static float32x4_t gather_four(const float* row, const int32_t* at) {
+    float32x4_t value = vld1q_dup_f32(row + at[0]);
+    value = vld1q_lane_f32(row + at[1], value, 1);
+    value = vld1q_lane_f32(row + at[2], value, 2);
+    return vld1q_lane_f32(row + at[3], value, 3);
+  }
+
+  static Vector gather(const float* row, const int32_t* at) {
+    return {gather_four(row, at), gather_four(row, at + 4)};
+  }
+
+  static void store(Vector value, float* to) {
+    vst1q_f32(to, value.low);
+    vst1q_f32(to + 4, value.high);
+  }
+
+  static void store_bytes(Vector value, uint8_t* to) {
+    vst1_u8(to, vmovn_u16(vcombine_u16(vmovn_u32(vcvtq_u32_f32(value.low)),
+                                       vmovn_u32(vcvtq_u32_f32(value.high)))));
+  }
+
+  static void store_halves(Vector value, uint16_t* to) {
+#if defined(__aarch64__)
+    vst1q_u16(to, vreinterpretq_u16_f16(vcvt_high_f16_f32(vcvt_f16_f32(value.low), value.high)));
+#else
+    // The conversion instructions are optional on ARMv7.
+    float lanes[kRowLanes];
+    store(value, lanes);
+    for (int lane = 0; lane < kRowLanes; ++lane) {
+      to[lane] = float_to_half(lanes[lane]);
+    }
+#endif
+  }
+};
+
+}  // namespace
+
+constinit const RowKernels kNeonRowKernels = RowLoops<Lanes>::table("neon");
+
+}  // namespace sightd

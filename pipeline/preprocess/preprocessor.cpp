@@ -1,0 +1,146 @@
+#include "pipeline/preprocess/preprocessor.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "base/error.h"
+#include "pipeline/preprocess/fused_pass.h"
+
+namespace sightd {
+namespace {
+
+constexpr int kMaxFitSide = 4096;
+
+void check_values(const PreprocessOptions& options) {
+  if (!(options.pad >= 0 && options.pad <= 255)) {
+    refuse("preprocess.pad must be a pixel value from 0 to 255, not {}", options.pad);
+  }
+  if (!std::isnormal(options.scale)) {
+    refuse("preprocess.scale must be a number other than 0, not {}", options.scale);
+  }
+  for (size_t channel = 0; channel < options.std.size(); ++channel) {
+    if (!std::isnormal(options.std[channel])) {
+      refuse("preprocess.std must be numbers other than 0, not {}", options.std[channel]);
+    }
+    if (!std::isfinite(options.mean[channel])) {
+      refuse("preprocess.mean must be finite, not {}", options.mean[channel]);
+    }
+  }
+}
+
+// Bytes can't hold normalised values, and the model would quietly see a black picture.
+void check_fits_bytes(const PreprocessOptions& options, int channels) {
+  for (int channel = 0; channel < channels; ++channel) {
+    const float black = -options.mean[channel] / options.std[channel];
+    const float white = black + 255 * options.scale / options.std[channel];
+    if (std::min(black, white) < -0.5F || std::max(black, white) > 255.5F ||
+        std::abs(white - black) < 16) {
+      refuse(
+          "the model takes uint8, but preprocess.scale, mean and std give values from {:.3g} to "
+          "{:.3g}; set scale: 1, mean: [0, 0, 0] and std: [1, 1, 1]",
+          black, white);
+    }
+  }
+}
+
+void check_fit(const PreprocessOptions& options, const TensorType& input, Size declared) {
+  if (declared != Size{}) {
+    refuse(
+        "preprocess.resize: fit needs a model with a free height and width, but its input is {}; "
+        "use letterbox, stretch or crop",
+        to_string(input));
+  }
+  if (!options.size.empty()) {
+    refuse("preprocess.size does not apply to resize: fit; set preprocess.max_side");
+  }
+  if (options.max_side < 1 || options.max_side > kMaxFitSide) {
+    refuse("preprocess.max_side must be from 1 to {}, not {}", kMaxFitSide, options.max_side);
+  }
+  if (options.multiple < 1 || options.multiple > options.max_side) {
+    refuse("preprocess.multiple must be from 1 to max_side ({}), not {}", options.max_side,
+           options.multiple);
+  }
+}
+
+Size choose_size(Size wanted, const TensorType& input, Size declared) {
+  if (wanted.empty() && declared.empty()) {
+    refuse("the model's input, {}, leaves its size free; set preprocess.size to WIDTHxHEIGHT",
+           to_string(input));
+  }
+  const Size size = wanted.empty() ? declared : wanted;
+  if ((declared.width != 0 && declared.width != size.width) ||
+      (declared.height != 0 && declared.height != size.height)) {
+    refuse("preprocess.size is {}, but the model's input is {}", to_string(size), to_string(input));
+  }
+  check_size(size);
+  return size;
+}
+
+InputLayout checked_layout(const PreprocessOptions& options, const TensorType& input) {
+  std::optional<InputLayout> layout = input_layout_of(input);
+  if (!layout) {
+    refuse(
+        "the model's input is {}, but a picture is 1xCxHxW or 1xHxWxC, with 1 or 3 channels of "
+        "float32, float16 or uint8",
+        to_string(input));
+  }
+  check_values(options);
+  if (layout->dtype == DType::kUint8) {
+    check_fits_bytes(options, layout->channels);
+  }
+  if (options.resize == Resize::kFit) {
+    check_fit(options, input, layout->size);
+  } else {
+    layout->size = choose_size(options.size, input, layout->size);
+  }
+  return *layout;
+}
+
+}  // namespace
+
+struct Preprocessor::State {
+  PreprocessOptions options;
+  InputLayout input;
+  const RowKernels* kernels = nullptr;
+  std::optional<FusedPass> pass;  // For the latest frame.
+};
+
+Preprocessor::Preprocessor(const PreprocessOptions& options, const TensorType& input)
+    : state_(std::make_unique<State>()) {
+  state_->options = options;
+  state_->input = checked_layout(options, input);
+  state_->kernels = supported_row_kernels().front();
+}
+
+Preprocessor::Preprocessor(Preprocessor&&) noexcept = default;
+Preprocessor& Preprocessor::operator=(Preprocessor&&) noexcept = default;
+Preprocessor::~Preprocessor() = default;
+
+Size Preprocessor::input_size() const { return state_->input.size; }
+
+TensorType Preprocessor::type_for(Size frame) const {
+  if (!input_size().empty()) {
+    return state_->input.type(input_size());
+  }
+  check_size(frame);
+  return state_->input.type(place_frame(state_->options, frame, {}).input);
+}
+
+size_t Preprocessor::max_bytes() const { return type_for({kMaxFitSide, kMaxFitSide}).bytes(); }
+
+Mapping Preprocessor::run(const Image& image, std::span<std::byte> tensor) {
+  check_size(image.size);
+  const size_t needed = type_for(image.size).bytes();
+  if (tensor.size() < needed) {
+    fail("the input needs {} bytes, but there is room for {}", needed, tensor.size());
+  }
+  std::optional<FusedPass>& pass = state_->pass;
+  if (!pass || !pass->suits(image)) {
+    pass.emplace(*state_->kernels, state_->options, state_->input, image);
+  }
+  pass->run(image, tensor.data());
+  return pass->mapping();
+}
+
+}  // namespace sightd

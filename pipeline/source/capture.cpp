@@ -1,0 +1,45 @@
+#include "pipeline/source/capture.h"
+
+#include <pthread.h>
+
+#include "base/log.h"
+#include "pipeline/source/thread/capture_loop.h"
+
+namespace sightd {
+
+Capture::Capture(const SourceOptions& options, CaptureListener listener) {
+  check_source(options);
+  loop_ = std::make_shared<CaptureLoop>(options, std::move(listener));
+  std::promise<void> returned;
+  returned_ = returned.get_future();
+  thread_ = std::thread([loop = loop_, returned = std::move(returned)]() mutable {
+    ::pthread_setname_np(::pthread_self(), "capture");
+    loop->run();
+    returned.set_value();
+  });
+}
+
+Capture::~Capture() {
+  stop();
+  loop_->forget_listener();
+  if (returned_.wait_for(std::chrono::seconds(1)) == std::future_status::ready) {
+    thread_.join();
+  } else {
+    log::warning("{} does not answer; leaving it to close by itself", loop_->name());
+    thread_.detach();
+  }
+}
+
+std::optional<Frame> Capture::take() { return loop_->slot().take(); }
+
+std::optional<Frame> Capture::try_take() { return loop_->slot().try_take(); }
+
+bool Capture::finished() const { return loop_->slot().finished(); }
+
+void Capture::stop() { loop_->slot().stop(); }
+
+SourceStatus Capture::status() const { return loop_->status(); }
+
+SourceCounters Capture::counters() const { return loop_->counters(); }
+
+}  // namespace sightd

@@ -1,0 +1,66 @@
+// What each kind of source does for the capture thread, which alone calls it. To add a kind, write
+// its open function in a file of its own, and list it in kinds.cpp.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+
+#include "pipeline/frame.h"
+#include "pipeline/source/options.h"
+
+namespace sightd {
+
+using Seconds = std::chrono::duration<double>;
+
+// The capture thread, as a source sees it. It outlives the source.
+class SourceContext {
+ public:
+  // True once the source must give up, by throwing any error: it was told to stop, or its time for
+  // a frame is over. A source that waits asks at least every kPatience.
+  virtual bool interrupted() const = 0;
+  static constexpr std::chrono::milliseconds kPatience{100};
+
+  virtual void count_dropped() = 0;
+  virtual void count_damaged() = 0;
+
+ protected:
+  ~SourceContext() = default;
+};
+
+// An open source. When it is lost it throws an Error, and is destroyed before it is opened again.
+// Messages need not name the source.
+class Source {
+ public:
+  enum class Nature {
+    kLive,       // Frames come at their own pace, and an end is a failure.
+    kRecording,  // Frames come as fast as they are read, and it ends.
+    kSnapshot,   // Each opening gives one new frame.
+  };
+
+  virtual ~Source() = default;
+
+  virtual Nature nature() const = 0;
+
+  // Waits for the next frame. False at the end.
+  virtual bool advance() = 0;
+
+  // That frame, or nothing if it proves to be damaged. Not called for a frame that is skipped, so
+  // any work that the following frames don't need belongs here. `captured` is set if it is known.
+  virtual std::optional<Frame> retrieve() = 0;
+
+  // In a recording, the time from the frame before to this one. Empty if it has no rate.
+  virtual std::optional<Seconds> interval() const { return std::nullopt; }
+};
+
+std::unique_ptr<Source> open_camera(const SourceOptions& options, SourceContext& context);
+std::unique_ptr<Source> open_video(const SourceOptions& options, SourceContext& context);
+std::unique_ptr<Source> open_pictures(const SourceOptions& options, SourceContext& context);
+
+// True for a file name that open_pictures() takes.
+bool is_picture_name(std::string_view name);
+
+// Opens the kind that the URL names.
+std::unique_ptr<Source> open_source(const SourceOptions& options, SourceContext& context);
+
+}  // namespace sightd

@@ -1,0 +1,212 @@
+#include "pipeline/source/thread/capture_loop.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "pipeline/source/address.h"
+
+namespace sightd {
+namespace {
+
+using namespace std::chrono_literals;
+using Duration = std::chrono::steady_clock::duration;
+
+constexpr Duration kFirstRetry = 250ms;
+constexpr Duration kSlowestRetry = 5s;
+constexpr Duration kSteadyAfter = 10s;  // A source that lasted this long starts a new back-off.
+constexpr Duration kPicturePeriod = 1s;
+
+Duration to_duration(Seconds seconds) { return std::chrono::duration_cast<Duration>(seconds); }
+
+}  // namespace
+
+CaptureLoop::CaptureLoop(const SourceOptions& options, CaptureListener listener)
+    : options_(options),
+      name_(display_name(options.url)),
+      local_file_(!is_live({.url = options.url})),
+      period_(to_duration(Seconds(options.fps > 0 ? 1 / options.fps : 0))),
+      listener_(std::move(listener)) {}
+
+void CaptureLoop::run() {
+  Duration delay = kFirstRetry;
+  std::string reason;
+  while (!slot_.stopped()) {
+    const Clock::time_point opened = Clock::now();
+    try {
+      if (play()) {
+        continue;
+      }
+      break;
+    } catch (const std::exception& error) {
+      if (slot_.stopped()) {
+        break;
+      }
+      const std::string cause =
+          interrupted() ? fmt::format("no frame for {:g} s", Seconds(options_.timeout).count())
+                        : error.what();
+      const SourceStatus failure{SourceState::kNoSource, log::scrub(name_ + ": " + cause)};
+      count(&SourceCounters::failures);
+      if (local_file_ && !options_.loop) {
+        reason = failure.reason;
+        break;
+      }
+      if (status().state == SourceState::kRunning && Clock::now() - opened > kSteadyAfter) {
+        delay = kFirstRetry;
+      }
+      report(failure);
+    }
+    slot_.sleep_until(Clock::now() + delay);
+    delay = std::min(2 * delay, kSlowestRetry);
+  }
+  if (!slot_.stopped()) {
+    report({SourceState::kEnded, reason});
+  }
+}
+
+// Reads the source from its opening to its end. True if it should be opened again at once.
+bool CaptureLoop::play() {
+  const Clock::time_point opened = Clock::now();
+  restart_timeout();
+  std::unique_ptr<Source> source = open_source(options_, *this);
+  bool any_frame = false;
+  while (!slot_.stopped() && source->advance()) {
+    if (handle_frame(*source)) {
+      any_frame = true;
+      restart_timeout();
+    }
+  }
+  const Source::Nature nature = source->nature();
+  // FFmpeg can report an interrupted read as the end.
+  if (nature == Source::Nature::kLive || interrupted()) {
+    fail("the stream ended");
+  }
+  if (!any_frame) {
+    fail("it holds no frame that can be decoded");
+  }
+  source.reset();
+  if (nature == Source::Nature::kSnapshot) {
+    slot_.sleep_until(opened + (options_.fps > 0 ? period_ : kPicturePeriod));
+    return true;
+  }
+  return options_.loop;
+}
+
+// Delivers or skips the frame that the source has reached. False if it was damaged.
+bool CaptureLoop::handle_frame(Source& source) {
+  const bool recording = source.nature() == Source::Nature::kRecording;
+  const bool lossless = recording && !options_.realtime;
+  if (recording && options_.realtime) {
+    wait_turn(source.interval().value_or(options_.fps > 0 ? period_ : kPicturePeriod));
+  }
+  // Half a period early is on time, or jitter would halve a rate that is just at the limit.
+  const Clock::time_point now = Clock::now();
+  if (!lossless && now < next_allowed_ - period_ / 2) {
+    pass_over(&SourceCounters::skipped);
+    return true;
+  }
+  std::optional<Frame> frame = source.retrieve();
+  if (!frame) {
+    count_damaged();
+    return false;
+  }
+  next_allowed_ = std::max(next_allowed_, now) + period_;
+  if (lossless) {
+    slot_.wait_until_empty();
+    wait_turn(period_);
+    frame->captured = {};  // Waiting for its turn is no part of a file's latency.
+  }
+  deliver(std::move(*frame));
+  return true;
+}
+
+// Keeps a steady beat, but doesn't hurry to make up for time that was lost.
+void CaptureLoop::wait_turn(Seconds interval) {
+  const Clock::time_point now = Clock::now();
+  const bool first = last_turn_ == Clock::time_point{};
+  last_turn_ = first ? now : std::max(last_turn_ + to_duration(interval), now);
+  if (last_turn_ > now) {
+    slot_.sleep_until(last_turn_);
+  }
+}
+
+void CaptureLoop::deliver(Frame frame) {
+  const Clock::time_point now = Clock::now();
+  if (frame.captured == Clock::time_point{}) {
+    frame.captured = now;
+  }
+  frame.time = std::chrono::system_clock::now() - (now - frame.captured);
+  frame.index = next_index_++;
+  count(&SourceCounters::captured);
+  report({SourceState::kRunning});
+  if (slot_.put(std::move(frame))) {
+    count(&SourceCounters::dropped);
+  }
+  const std::lock_guard lock(listener_mutex_);
+  if (listener_.on_frame) {
+    listener_.on_frame();
+  }
+}
+
+// Accounts for a frame that never reaches the slot.
+void CaptureLoop::pass_over(uint64_t SourceCounters::*reason) {
+  ++next_index_;
+  count(&SourceCounters::captured);
+  count(reason);
+}
+
+void CaptureLoop::restart_timeout() {
+  if (!local_file_) {
+    deadline_ = Clock::now() + options_.timeout;
+  }
+}
+
+bool CaptureLoop::interrupted() const { return slot_.stopped() || Clock::now() > deadline_; }
+
+void CaptureLoop::count(uint64_t SourceCounters::*counter) {
+  const std::lock_guard lock(mutex_);
+  ++(counters_.*counter);
+}
+
+void CaptureLoop::report(const SourceStatus& status) {
+  const SourceStatus before = this->status();
+  if (status == before) {
+    return;
+  }
+  if (status.state == SourceState::kNoSource) {
+    log::warning("{}; trying again", status.reason);
+  } else if (!status.reason.empty()) {
+    log::error("{}", status.reason);
+  } else if (before.state == SourceState::kNoSource) {
+    log::info("{}: frames are arriving", name_);
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    status_ = status;
+  }
+  // Whoever finds the slot finished can read the reason, and the listener finds it finished.
+  if (status.state == SourceState::kEnded) {
+    slot_.end();
+  }
+  const std::lock_guard lock(listener_mutex_);
+  if (listener_.on_status) {
+    listener_.on_status(status);
+  }
+}
+
+void CaptureLoop::forget_listener() {
+  const std::lock_guard lock(listener_mutex_);
+  listener_ = {};
+}
+
+SourceStatus CaptureLoop::status() const {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+SourceCounters CaptureLoop::counters() const {
+  const std::lock_guard lock(mutex_);
+  return counters_;
+}
+
+}  // namespace sightd

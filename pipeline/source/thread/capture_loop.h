@@ -1,0 +1,64 @@
+// The work of a capture thread: it opens a source, paces its frames into the slot, and opens it
+// again when it is lost. One thread calls run(); the other public methods are for any thread.
+#pragma once
+
+#include <mutex>
+
+#include "pipeline/source/capture.h"
+#include "pipeline/source/kinds/source.h"
+#include "pipeline/source/thread/frame_slot.h"
+
+namespace sightd {
+
+class CaptureLoop final : SourceContext {
+ public:
+  CaptureLoop(const SourceOptions& options, CaptureListener listener);
+
+  // Returns when the source has ended, or the slot is stopped.
+  void run();
+
+  // Waits for a call to the listener that is under way. There are no more after it.
+  void forget_listener();
+
+  FrameSlot& slot() { return slot_; }
+  const std::string& name() const { return name_; }
+  SourceStatus status() const;
+  SourceCounters counters() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool interrupted() const override;
+  void count_dropped() override { pass_over(&SourceCounters::dropped); }
+  void count_damaged() override { count(&SourceCounters::damaged); }
+
+  bool play();
+  bool handle_frame(Source& source);
+  void wait_turn(Seconds interval);
+  void deliver(Frame frame);
+  void pass_over(uint64_t SourceCounters::*reason);
+  void restart_timeout();
+  void count(uint64_t SourceCounters::*counter);
+  void report(const SourceStatus& status);
+
+  const SourceOptions options_;
+  const std::string name_;
+  const bool local_file_;
+  const Clock::duration period_;  // Of `fps`; zero without.
+  FrameSlot slot_;
+
+  // The capture thread's own.
+  int64_t next_index_ = 0;
+  Clock::time_point deadline_ = Clock::time_point::max();
+  Clock::time_point last_turn_{};     // When a paced frame was last due.
+  Clock::time_point next_allowed_{};  // By `fps`, for a source that doesn't wait.
+
+  mutable std::mutex mutex_;
+  SourceStatus status_;
+  SourceCounters counters_;
+
+  std::mutex listener_mutex_;
+  CaptureListener listener_;
+};
+
+}  // namespace sightd
