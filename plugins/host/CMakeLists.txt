@@ -4,3 +4,18 @@ sightd_library(sightd_host
   PRIVATE ${CMAKE_DL_LIBS})
 set_source_files_properties(loader.cpp PROPERTIES
                             COMPILE_DEFINITIONS SIGHTD_PRIVATE_DIR="${SIGHTD_PRIVATE_DIR}")
+
+if(NOT SIGHTD_ENGINE_ONLY)
+  sightd_library(sightd_ipc
+    SOURCES ipc/channel.cpp ipc/message.cpp ipc/shared_tensors.cpp
+    PUBLIC sightd_host)
+
+  sightd_program(sightd-worker FOLDER ${SIGHTD_PRIVATE_DIR}
+    SOURCES worker/lane_server.cpp worker/main.cpp
+    LINK sightd_ipc)
+
+  sightd_library(sightd_supervisor
+    SOURCES supervisor/device.cpp supervisor/lane.cpp supervisor/supervised_model.cpp
+            supervisor/supervisor.cpp supervisor/worker_process.cpp
+    PUBLIC sightd_ipc)
+endif()

@@ -1,0 +1,64 @@
+// Tensors in memory that the daemon and a worker both map, so that nothing is copied between them.
+// One thread at a time may use an object.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/unique_fd.h"
+#include "plugins/api/backend.h"
+#include "plugins/host/ipc/message.h"
+
+namespace sightd::host {
+
+struct Unmap {
+  size_t size = 0;
+  void operator()(std::byte* data) const;
+};
+using MappedMemory = std::unique_ptr<std::byte, Unmap>;
+
+// The daemon's side. The memory is a memfd whose size is sealed, so a worker can't make the
+// daemon fault by shrinking it.
+class SharedTensors {
+ public:
+  SharedTensors();
+
+  // Makes room for one tensor of each size in bytes. Content and types are lost.
+  void allocate(std::span<const size_t> capacities);
+
+  std::span<OutputBuffer> buffers() { return buffers_; }
+  int fd() const { return fd_.get(); }
+
+  // For SharedTensorCache::read(), together with fd().
+  void describe(MessageWriter& message) const;
+
+ private:
+  int64_t id_;
+  UniqueFd fd_;
+  MappedMemory memory_;
+  std::vector<OutputBuffer> buffers_;
+};
+
+// The worker's side. It keeps its mappings, since making one costs a page fault every 4 KiB.
+class SharedTensorCache {
+ public:
+  // `buffers` stay valid until the same SharedTensors is read again, or trim() is called.
+  void read(MessageReader& message, const UniqueFd& fd, std::vector<OutputBuffer>& buffers);
+
+  // Forgets every mapping once there are too many, which frees those that the daemon has dropped.
+  void trim();
+
+ private:
+  struct Entry {
+    ino_t inode = 0;
+    MappedMemory memory;
+  };
+
+  std::map<int64_t, Entry> entries_;
+};
+
+}  // namespace sightd::host

@@ -1,0 +1,136 @@
+#include "plugins/host/supervisor/device.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+
+namespace sightd::host {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Clock::duration kFirstPause = 50ms;
+// Short, since a model that keeps killing its worker is soon set aside, and the others are waiting.
+constexpr Clock::duration kLongestPause = 1s;
+// For a worker that can't even start, which no model is to blame for.
+constexpr Clock::duration kLongestPauseUnused = 30s;
+constexpr Clock::duration kHealthyLife = 60s;
+
+}  // namespace
+
+Device::Device(std::string backend, const SupervisorOptions& options,
+               std::function<void()> on_change)
+    : backend_(std::move(backend)),
+      options_(options),
+      on_change_(std::move(on_change)),
+      thread_([this] { supervise(); }) {}
+
+Device::~Device() {
+  stop();
+  thread_.join();
+}
+
+void Device::supervise() {
+  for (Clock::duration pause = kFirstPause / 2;;) {
+    const Clock::time_point born = Clock::now();
+    const std::shared_ptr<WorkerProcess> worker = start_worker();
+    on_change_();
+    const std::string fate = worker ? worker->watch() : "could not be started";
+
+    std::unique_lock lock(mutex_);
+    worker_.reset();
+    if (stopping_) {
+      return;
+    }
+    lock.unlock();
+    log::warning("the {} worker {}; starting another", backend_, fate);
+    on_change_();
+
+    const auto longest = worker && worker->was_used() ? kLongestPause : kLongestPauseUnused;
+    pause = Clock::now() - born > kHealthyLife ? kFirstPause : std::min(2 * pause, longest);
+    lock.lock();
+    if (changed_.wait_for(lock, pause, [this] { return stopping_; })) {
+      return;
+    }
+    ++restarts_;
+  }
+}
+
+std::shared_ptr<WorkerProcess> Device::start_worker() {
+  std::shared_ptr<WorkerProcess> worker;
+  std::string failure;
+  try {
+    worker = std::make_shared<WorkerProcess>(backend_);
+  } catch (const std::exception& error) {
+    failure = error.what();
+  }
+  const std::lock_guard lock(mutex_);
+  worker_ = worker;
+  start_failure_ = failure;
+  if (worker && stopping_) {
+    worker->end("was stopped");
+  }
+  changed_.notify_all();
+  return worker;
+}
+
+void Device::ensure_lanes(int count) {
+  const std::lock_guard lock(mutex_);
+  lanes_ = std::max(lanes_, count);
+  changed_.notify_all();
+}
+
+bool Device::can_serve(bool alone) const {
+  const int room = alone || leased_alone_ ? 1 : lanes_;
+  return worker_ && !worker_->is_ending() && leased_ < room;
+}
+
+Device::Lease Device::acquire(bool alone) {
+  std::unique_lock lock(mutex_);
+  const uint64_t ticket = next_ticket_++;
+  changed_.wait(lock, [&] {
+    return stopping_ || (ticket == now_serving_ && (can_serve(alone) || !start_failure_.empty()));
+  });
+  ++now_serving_;
+  changed_.notify_all();
+  if (stopping_ || !worker_) {
+    fail("{}", stopping_ ? "sightd is stopping" : start_failure_);
+  }
+
+  std::erase_if(idle_, [](const auto& lane) { return !lane->is_usable(); });
+  if (idle_.empty()) {
+    idle_.reserve(lanes_);  // So that giving a lane back can't fail.
+    idle_.push_back(std::make_unique<Lane>(worker_, options_));
+  }
+  // The one used last has its sessions made, and warm.
+  Lease lease(idle_.back().release(), GiveBack{this});
+  idle_.pop_back();
+  ++leased_;
+  leased_alone_ = alone;
+  return lease;
+}
+
+void Device::GiveBack::operator()(Lane* lane) const {
+  const std::lock_guard lock(device->mutex_);
+  device->idle_.emplace_back(lane);
+  --device->leased_;
+  device->leased_alone_ = false;
+  device->changed_.notify_all();
+}
+
+void Device::stop() {
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
+  if (worker_) {
+    worker_->end("was stopped");
+  }
+  changed_.notify_all();
+}
+
+WorkerStatus Device::status() const {
+  const std::lock_guard lock(mutex_);
+  return {backend_, worker_ ? worker_->pid() : 0, restarts_};
+}
+
+}  // namespace sightd::host

@@ -1,0 +1,76 @@
+// One backend's device: a thread that keeps its worker alive, and the fair queue for its lanes.
+// Callable from any thread.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "plugins/host/supervisor/lane.h"
+
+namespace sightd::host {
+
+struct WorkerStatus {
+  std::string backend;
+  int pid = 0;  // 0 between one worker and the next.
+  int restarts = 0;
+
+  bool operator==(const WorkerStatus&) const = default;
+};
+
+class Device {
+ public:
+  struct GiveBack {
+    Device* device = nullptr;
+    void operator()(Lane* lane) const;
+  };
+
+  // The use of one lane. It must not outlive the device.
+  using Lease = std::unique_ptr<Lane, GiveBack>;
+
+  // `on_change` is called, on the device's own thread, when status() has changed.
+  Device(std::string backend, const SupervisorOptions& options, std::function<void()> on_change);
+  ~Device();
+
+  void ensure_lanes(int count);
+
+  // Waits, first come first served, for a living worker and a free lane. With `alone`, no other
+  // lane is in use during the lease. Fails if no worker can be started, and after stop().
+  Lease acquire(bool alone);
+
+  // Ends the worker, and with it every wait. Returns at once.
+  void stop();
+
+  WorkerStatus status() const;
+
+ private:
+  void supervise();
+  std::shared_ptr<WorkerProcess> start_worker();
+  bool can_serve(bool alone) const;
+
+  const std::string backend_;
+  const SupervisorOptions& options_;
+  const std::function<void()> on_change_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  bool stopping_ = false;
+  std::shared_ptr<WorkerProcess> worker_;
+  std::string start_failure_;
+  int restarts_ = 0;
+
+  std::vector<std::unique_ptr<Lane>> idle_;
+  int lanes_ = 1;
+  int leased_ = 0;
+  bool leased_alone_ = false;
+  uint64_t next_ticket_ = 0;
+  uint64_t now_serving_ = 0;
+
+  std::thread thread_;
+};
+
+}  // namespace sightd::host

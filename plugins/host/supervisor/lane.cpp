@@ -1,0 +1,150 @@
+#include "plugins/host/supervisor/lane.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.h"
+
+namespace sightd::host {
+namespace {
+
+// A shape that is forgotten costs one more request, which the backend may answer from its cache.
+constexpr size_t kRememberedShapes = 16;
+
+// A model's description may be wrong, so it is only the first guess.
+std::vector<size_t> declared_sizes(const ModelInfo& info) {
+  std::vector<size_t> sizes;
+  for (const TensorInfo& output : info.outputs) {
+    sizes.push_back(output.shape.is_concrete() ? output.bytes() : 0);
+  }
+  return sizes;
+}
+
+// Doubling keeps outputs whose size depends on the data from costing a second run very often.
+std::vector<size_t> grown_sizes(std::span<const OutputBuffer> outputs) {
+  std::vector<size_t> sizes;
+  for (const OutputBuffer& output : outputs) {
+    const size_t room = output.memory.size();
+    sizes.push_back(output.type.bytes() <= room ? room : std::max(output.type.bytes(), 2 * room));
+  }
+  return sizes;
+}
+
+// Returns whether the outputs fitted.
+bool read_output_types(MessageReader& reply, const ModelInfo& info,
+                       std::span<OutputBuffer> outputs) {
+  const bool fitted = reply.number(0, 1) == 1;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const TensorType type = reply.type();
+    const bool fits = type.bytes() <= outputs[i].memory.size();
+    if (type.dtype != info.outputs[i].dtype || (fitted && !fits)) {
+      fail("output \"{}\" can't be {}", info.outputs[i].name, to_string(type));
+    }
+    outputs[i].type = type;
+  }
+  return fitted;
+}
+
+}  // namespace
+
+Lane::Lane(std::shared_ptr<WorkerProcess> worker, const SupervisorOptions& options)
+    : worker_(std::move(worker)), options_(options), channel_(worker_->open_lane()) {}
+
+const ModelInfo& Lane::load(int64_t model, const ModelRequest& request) {
+  if (!models_.contains(model)) {
+    begin(Request::kLoad, model).text(request.path).pairs(request.options);
+    request_.pairs(options_.backend_options);
+    call({"loading the model", "load_timeout", options_.load_timeout}, {},
+         [&](MessageReader& reply) { models_.emplace(model, Loaded{reply.model_info()}); });
+  }
+  return models_.at(model).info;
+}
+
+void Lane::prepare(int64_t model, std::span<const OutputBuffer> inputs) {
+  auto& prepared = models_.at(model).prepared;
+  for (const std::vector<TensorType>& types : prepared) {
+    if (std::equal(types.begin(), types.end(), inputs.begin(), inputs.end(),
+                   [](const TensorType& type, const auto& input) { return type == input.type; })) {
+      return;
+    }
+  }
+  std::vector<TensorType> types;
+  begin(Request::kPrepare, model).number(inputs.size());
+  for (const OutputBuffer& input : inputs) {
+    request_.type(input.type);
+    types.push_back(input.type);
+  }
+  call({"preparing the model", "prepare_timeout", options_.prepare_timeout}, {},
+       [](MessageReader&) {});
+  if (prepared.size() == kRememberedShapes) {
+    prepared.pop_front();
+  }
+  prepared.push_back(std::move(types));
+}
+
+void Lane::run(int64_t model, SharedTensors& inputs, SharedTensors& outputs) {
+  prepare(model, inputs.buffers());
+  const ModelInfo& info = models_.at(model).info;
+  if (outputs.fd() < 0 || outputs.buffers().size() != info.outputs.size()) {
+    outputs.allocate(declared_sizes(info));
+  }
+  if (!run_once(model, inputs, outputs)) {
+    outputs.allocate(grown_sizes(outputs.buffers()));
+    if (!run_once(model, inputs, outputs)) {
+      fail("the backend asked twice for more room for the outputs of one run");
+    }
+  }
+}
+
+bool Lane::run_once(int64_t model, SharedTensors& inputs, SharedTensors& outputs) {
+  inputs.describe(begin(Request::kRun, model));
+  outputs.describe(request_);
+  const int fds[] = {inputs.fd(), outputs.fd()};
+  bool fitted = false;
+  call({"running the model", "run_timeout", options_.run_timeout}, fds, [&](MessageReader& reply) {
+    fitted = read_output_types(reply, models_.at(model).info, outputs.buffers());
+  });
+  return fitted;
+}
+
+MessageWriter& Lane::begin(Request request, int64_t model) {
+  return request_.clear().number(static_cast<int64_t>(request)).number(model);
+}
+
+void Lane::call(const Step& step, std::span<const int> fds,
+                const std::function<void(MessageReader&)>& read_reply) {
+  const auto deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(step.timeout);
+  const Channel::Status status = channel_.send(request_.bytes(), fds)
+                                     ? channel_.receive(deadline, worker_->abort_fd())
+                                     : Channel::Status::kClosed;
+  if (status == Channel::Status::kTimedOut) {
+    lose_worker(step, fmt::format("hung for {:g} s (worker.{})", step.timeout.count(), step.key));
+  }
+  if (status == Channel::Status::kClosed) {
+    lose_worker(step, "");
+  }
+
+  std::optional<Error> reported;
+  try {
+    MessageReader reply(channel_.message());
+    const int64_t kind = reply.number(kSuccess, static_cast<int>(ErrorKind::kDeviceLost));
+    if (kind == kSuccess) {
+      return read_reply(reply);
+    }
+    reported.emplace(static_cast<ErrorKind>(kind), reply.text());
+  } catch (const Error& error) {
+    lose_worker(step, fmt::format("sent a bad reply ({})", error.what()));
+  }
+  if (reported->kind() == ErrorKind::kDeviceLost) {
+    lose_worker(step, fmt::format("lost its device ({})", reported->what()));
+  }
+  throw Error(*reported);
+}
+
+void Lane::lose_worker(const Step& step, const std::string& reason) {
+  worker_->end(reason);
+  throw Error(ErrorKind::kDeviceLost, fmt::format("the {} worker {} while {}", worker_->backend(),
+                                                  worker_->wait_for_fate(), step.doing));
+}
+
+}  // namespace sightd::host

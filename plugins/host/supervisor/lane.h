@@ -1,0 +1,60 @@
+// The daemon's end of one thread in a worker. One thread at a time may use it.
+//
+// A call throws the Error that the backend gave. If the worker dies, misses the deadline or
+// talks nonsense, it is ended and the Error is of kind kDeviceLost.
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "plugins/host/ipc/message.h"
+#include "plugins/host/ipc/shared_tensors.h"
+#include "plugins/host/supervisor/options.h"
+#include "plugins/host/supervisor/worker_process.h"
+
+namespace sightd::host {
+
+class Lane {
+ public:
+  Lane(std::shared_ptr<WorkerProcess> worker, const SupervisorOptions& options);
+
+  bool is_usable() const { return !worker_->is_ending(); }
+
+  // These two return at once if they have been done before.
+  const ModelInfo& load(int64_t model, const ModelRequest& request);
+  void prepare(int64_t model, std::span<const OutputBuffer> inputs);
+
+  // Prepares if need be, runs, and sets the types of `outputs`, which it allocates and grows.
+  void run(int64_t model, SharedTensors& inputs, SharedTensors& outputs);
+
+ private:
+  struct Step {
+    const char* doing;
+    const char* key;
+    Seconds timeout;
+  };
+
+  struct Loaded {
+    ModelInfo info;
+    std::deque<std::vector<TensorType>> prepared;
+  };
+
+  MessageWriter& begin(Request request, int64_t model);
+  void call(const Step& step, std::span<const int> fds,
+            const std::function<void(MessageReader&)>& read_reply);
+  [[noreturn]] void lose_worker(const Step& step, const std::string& reason);
+  bool run_once(int64_t model, SharedTensors& inputs, SharedTensors& outputs);
+
+  std::shared_ptr<WorkerProcess> worker_;
+  const SupervisorOptions& options_;
+  Channel channel_;
+  MessageWriter request_;
+  std::map<int64_t, Loaded> models_;
+};
+
+}  // namespace sightd::host

@@ -1,0 +1,35 @@
+// What the supervisor is asked to run, and how patient it is.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "plugins/api/backend.h"
+
+namespace sightd::host {
+
+using Seconds = std::chrono::duration<double>;
+
+struct SupervisorOptions {
+  // A worker that takes longer than this over one request is killed.
+  Seconds load_timeout{60};
+  Seconds prepare_timeout{300};
+  Seconds run_timeout{20};
+
+  // How long a model is first set aside. It doubles each time, to 16 times as long.
+  Seconds retry_after{60};
+
+  Pairs backend_options;
+};
+
+struct ModelRequest {
+  std::string path;
+  Pairs options;                      // For Backend::load_model.
+  std::vector<std::string> backends;  // In order of preference; at least one.
+  int lanes = 1;                      // A device has as many as the most that a model asks for.
+
+  bool operator==(const ModelRequest&) const = default;
+};
+
+}  // namespace sightd::host

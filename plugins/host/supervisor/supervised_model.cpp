@@ -1,0 +1,200 @@
+#include "plugins/host/supervisor/supervised_model.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "plugins/host/supervisor/supervisor.h"
+
+namespace sightd::host {
+namespace {
+
+constexpr int kMaxStrikes = 3;
+constexpr int kRunsToForgive = 10;
+constexpr int kMaxDoublings = 4;
+
+// Backends may differ in which output dimensions they can tell in advance.
+bool have_same_tensors(const ModelInfo& a, const ModelInfo& b) {
+  const auto same_output = [](const TensorInfo& x, const TensorInfo& y) {
+    return x.name == y.name && x.dtype == y.dtype;
+  };
+  const auto same_input = [&](const TensorInfo& x, const TensorInfo& y) {
+    return same_output(x, y) && x.shape == y.shape;
+  };
+  return std::equal(a.inputs.begin(), a.inputs.end(), b.inputs.begin(), b.inputs.end(),
+                    same_input) &&
+         std::equal(a.outputs.begin(), a.outputs.end(), b.outputs.begin(), b.outputs.end(),
+                    same_output);
+}
+
+}  // namespace
+
+SupervisedModel::SupervisedModel(Supervisor& supervisor, int64_t id, ModelRequest request)
+    : supervisor_(supervisor), id_(id), request_(std::move(request)) {}
+
+Turn SupervisedModel::take_turn() {
+  for (;;) {
+    Turn turn = place();
+    try {
+      accept(turn.lane->load(id_, request_));
+      return turn;
+    } catch (const Error& error) {
+      if (!pass_over(turn.placement, error)) {
+        report_failure(turn.placement, error);
+        throw;
+      }
+    }
+  }
+}
+
+Turn SupervisedModel::place() {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    if (stopping_ || Clock::now() < retry_at_) {
+      fail("{}", stopping_ ? "sightd is stopping" : failure_);
+    }
+    Turn turn{{request_.backends[backend_], epoch_}};
+    turn.device = supervisor_.device(turn.placement.backend, request_.lanes);
+    // If this model was the last on its old device, that goes: outside the lock, as it takes time.
+    std::shared_ptr<Device> previous = std::exchange(device_, turn.device);
+    const bool suspect = strikes_ > 0;
+    lock.unlock();
+    previous.reset();
+
+    try {
+      turn.lane = turn.device->acquire(suspect);
+    } catch (const Error& error) {
+      report_failure(turn.placement, error);
+      throw;
+    }
+    const std::lock_guard again(mutex_);
+    if (turn.placement.epoch == epoch_) {
+      return turn;
+    }
+  }
+}
+
+void SupervisedModel::accept(const ModelInfo& info) {
+  const std::lock_guard lock(mutex_);
+  if (!info_) {
+    info_ = info;
+  } else if (!have_same_tensors(*info_, info)) {
+    fail("{} has other inputs or outputs than when it was first loaded; restart sightd to use it",
+         request_.path);
+  }
+}
+
+void SupervisedModel::prepare(Turn turn, std::span<const OutputBuffer> inputs) {
+  use(std::move(turn), [&](Lane& lane) { lane.prepare(id_, inputs); });
+}
+
+void SupervisedModel::run(Turn turn, SharedTensors& inputs, SharedTensors& outputs) {
+  use(std::move(turn), [&](Lane& lane) { lane.run(id_, inputs, outputs); });
+}
+
+void SupervisedModel::use(Turn turn, const std::function<void(Lane&)>& call) {
+  try {
+    call(*turn.lane);
+  } catch (const Error& error) {
+    // An input that the model refuses says nothing about the backend's health.
+    if (error.kind() != ErrorKind::kBadInput) {
+      report_failure(turn.placement, error);
+    }
+    throw;
+  }
+}
+
+// Returns true if the error was one that no retry can mend, and there is another backend to try.
+bool SupervisedModel::pass_over(const Placement& placement, const Error& error) {
+  if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kUnavailable) {
+    return false;
+  }
+  const std::lock_guard lock(mutex_);
+  if (placement.epoch != epoch_) {
+    return true;
+  }
+  if (backend_ + 1 == request_.backends.size()) {
+    return false;
+  }
+  ++epoch_;
+  ++backend_;
+  strikes_ = 0;
+  log::info("{}; trying {}", error.what(), request_.backends[backend_]);
+  if (info_) {
+    fallback_ = fmt::format("moved to {}: {}", request_.backends[backend_], error.what());
+  }
+  return true;
+}
+
+void SupervisedModel::report_failure(const Placement& placement, const Error& error) {
+  std::unique_lock lock(mutex_);
+  if (stopping_ || placement.epoch != epoch_) {
+    return;
+  }
+  ++epoch_;
+  good_runs_ = 0;
+  failure_ = error.what();
+  if (++strikes_ >= kMaxStrikes) {
+    give_up_backend(error);
+  }
+  lock.unlock();
+  supervisor_.notify();
+}
+
+void SupervisedModel::give_up_backend(const Error& error) {
+  const std::string cause = fmt::format("after {} failures on {}: {}", kMaxStrikes,
+                                        request_.backends[backend_], error.what());
+  if (++backend_ < request_.backends.size()) {
+    strikes_ = 0;
+    failure_ = fallback_ = fmt::format("moved to {} {}", request_.backends[backend_], cause);
+  } else {
+    const Seconds pause =
+        supervisor_.options().retry_after * (1 << std::min(times_set_aside_++, kMaxDoublings));
+    retry_at_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(pause);
+    backend_ = 0;
+    strikes_ = 1;  // It comes back as a suspect.
+    fallback_.clear();
+    failure_ = fmt::format("set aside for {:g} s {}", pause.count(), cause);
+  }
+  log::error("{} is {}", request_.path, failure_);
+}
+
+void SupervisedModel::report_success(const Placement& placement) {
+  std::unique_lock lock(mutex_);
+  if (placement.epoch != epoch_) {
+    return;
+  }
+  good_runs_ = std::min(good_runs_ + 1, kRunsToForgive);
+  if (good_runs_ == kRunsToForgive) {
+    strikes_ = 0;
+    times_set_aside_ = 0;
+  }
+  const bool recovered = !std::exchange(failure_, {}).empty();
+  lock.unlock();
+  if (recovered) {
+    supervisor_.notify();
+  }
+}
+
+bool SupervisedModel::is_set_aside() const {
+  const std::lock_guard lock(mutex_);
+  return Clock::now() < retry_at_;
+}
+
+void SupervisedModel::wait_for_retry() {
+  std::unique_lock lock(mutex_);
+  const Clock::time_point until = retry_at_;
+  stopped_.wait_until(lock, until, [this] { return stopping_; });
+}
+
+std::string SupervisedModel::trouble() const {
+  const std::lock_guard lock(mutex_);
+  return failure_.empty() ? fallback_ : failure_;
+}
+
+void SupervisedModel::stop() {
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
+  stopped_.notify_all();
+}
+
+}  // namespace sightd::host

@@ -1,0 +1,91 @@
+// A model that lives in a worker, and outlives the worker's crashes. Callable from any thread.
+//
+// Each failure is a strike, and ten good runs in a row wipe them out. A model with a strike runs
+// alone on its device, so that the next crash is blamed on the right one. At three it moves to its
+// next backend; after the last it is set aside, and later starts again from the first.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+#include "plugins/host/supervisor/device.h"
+
+namespace sightd::host {
+
+class Supervisor;
+
+// Where and when a run took place.
+struct Placement {
+  std::string backend;
+  uint64_t epoch = 0;  // Ends at each strike, so that one crash under several lanes counts once.
+};
+
+// A lane on which the model is loaded. Others are waiting for it, so keep it briefly.
+struct Turn {
+  Placement placement;
+  std::shared_ptr<Device> device;
+  Device::Lease lane;
+};
+
+class SupervisedModel {
+ public:
+  SupervisedModel(Supervisor& supervisor, int64_t id, ModelRequest request);
+
+  const ModelRequest& request() const { return request_; }
+
+  // Waits for a lane and loads the model there, passing over backends that are unavailable or
+  // refuse it. If this throws it may be called again, unless is_set_aside().
+  Turn take_turn();
+
+  // Valid, and constant, once take_turn() has succeeded.
+  const ModelInfo& info() const { return *info_; }
+
+  // As Lane's. They give the lane back, and report their own failures.
+  void prepare(Turn turn, std::span<const OutputBuffer> inputs);
+  void run(Turn turn, SharedTensors& inputs, SharedTensors& outputs);
+
+  // For the caller to say whether the outputs of a run made sense.
+  void report_success(const Placement& placement);
+  void report_failure(const Placement& placement, const Error& error);
+
+  bool is_set_aside() const;
+
+  // Returns once the model isn't set aside, or after stop().
+  void wait_for_retry();
+
+  // Why the model isn't running as it should. Empty if it is.
+  std::string trouble() const;
+
+  void stop();
+
+ private:
+  Turn place();
+  void accept(const ModelInfo& info);
+  void use(Turn turn, const std::function<void(Lane&)>& call);
+  bool pass_over(const Placement& placement, const Error& error);
+  void give_up_backend(const Error& error);
+
+  Supervisor& supervisor_;
+  const int64_t id_;
+  const ModelRequest request_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable stopped_;
+  bool stopping_ = false;
+  std::optional<ModelInfo> info_;
+  size_t backend_ = 0;
+  std::shared_ptr<Device> device_;
+  uint64_t epoch_ = 0;
+  int strikes_ = 0;
+  int good_runs_ = 0;
+  int times_set_aside_ = 0;
+  Clock::time_point retry_at_;
+  std::string failure_;   // The latest, until a run succeeds.
+  std::string fallback_;  // Why an earlier backend was given up.
+};
+
+}  // namespace sightd::host

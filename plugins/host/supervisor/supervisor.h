@@ -1,0 +1,50 @@
+// Runs models in worker processes, one for each backend in use, so that a crash or a hang in a
+// kernel or a driver never ends the caller. Callable from any thread.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "plugins/host/supervisor/supervised_model.h"
+
+namespace sightd::host {
+
+class Supervisor {
+ public:
+  // `on_change` is called, from any thread, when workers() or a model's trouble() may have
+  // changed. It must be quick, and must not call back.
+  explicit Supervisor(
+      SupervisorOptions options, std::function<void()> on_change = [] {});
+
+  // Loads nothing yet. Equal requests get the same model, and so share its weights.
+  SupervisedModel& model(const ModelRequest& request);
+
+  std::vector<WorkerStatus> workers() const;
+
+  // Ends the workers, and makes every call that waits for one fail. Returns at once.
+  void stop();
+
+ private:
+  friend class SupervisedModel;
+
+  const SupervisorOptions& options() const { return options_; }
+  void notify() const { on_change_(); }
+
+  // A device, and so its worker, lasts as long as a model is placed on it.
+  std::shared_ptr<Device> device(const std::string& backend, int lanes);
+  std::vector<std::shared_ptr<Device>> devices() const;
+
+  const SupervisorOptions options_;
+  const std::function<void()> on_change_;
+
+  mutable std::mutex mutex_;
+  bool stopping_ = false;
+  std::map<std::string, std::weak_ptr<Device>> devices_;
+  std::vector<std::unique_ptr<SupervisedModel>> models_;
+};
+
+}  // namespace sightd::host

@@ -1,0 +1,112 @@
+#include "plugins/host/worker/lane_server.h"
+
+#include "base/error.h"
+#include "plugins/host/ipc/message.h"
+#include "plugins/host/ipc/shared_tensors.h"
+#include "plugins/host/loader.h"
+
+namespace sightd::host {
+namespace {
+
+class LaneServer {
+ public:
+  LaneServer(Channel channel, LoadedModels& models)
+      : channel_(std::move(channel)), models_(models) {}
+
+  void serve() {
+    while (channel_.receive() == Channel::Status::kReceived) {
+      try {
+        reply_.clear().number(kSuccess);
+        answer(MessageReader(channel_.message()));
+        channel_.send(reply_.bytes());
+      } catch (const Error& error) {
+        send_error(error.kind(), error.what());
+      } catch (const std::exception& error) {
+        send_error(ErrorKind::kFailure, error.what());
+      }
+    }
+  }
+
+ private:
+  void send_error(ErrorKind kind, const char* message) {
+    channel_.send(reply_.clear().number(static_cast<int64_t>(kind)).text(message).bytes());
+  }
+
+  void answer(MessageReader request) {
+    const auto kind = static_cast<Request>(request.number(0, static_cast<int>(Request::kRun)));
+    const int64_t model = request.number(0, INT64_MAX);
+    switch (kind) {
+      case Request::kLoad:
+        return load(model, request);
+      case Request::kPrepare:
+        return prepare(*sessions_.at(model), request);
+      case Request::kRun:
+        return run(*sessions_.at(model), request);
+    }
+  }
+
+  void load(int64_t id, MessageReader& request) {
+    const std::string path = request.text();
+    const Pairs model_options = request.pairs();
+    Model& model = models_.load(id, path, model_options, request.pairs());
+    sessions_.insert_or_assign(id, model.create_session({}));
+    reply_.model_info(model.info());
+  }
+
+  static void prepare(Session& session, MessageReader& request) {
+    std::vector<TensorType> types(request.number(0, kMaxListItems));
+    for (TensorType& type : types) {
+      type = request.type();
+    }
+    session.prepare(types);
+  }
+
+  void run(Session& session, MessageReader& request) {
+    memory_.trim();
+    memory_.read(request, channel_.take_fd(0), inputs_);
+    memory_.read(request, channel_.take_fd(1), outputs_);
+    views_.clear();
+    for (const OutputBuffer& input : inputs_) {
+      if (input.type.bytes() > input.memory.size()) {
+        fail("an input of {} doesn't fit in its shared memory", to_string(input.type));
+      }
+      views_.push_back(input.view());
+    }
+    reply_.number(session.run(views_, outputs_));
+    for (const OutputBuffer& output : outputs_) {
+      reply_.type(output.type);
+    }
+  }
+
+  Channel channel_;
+  LoadedModels& models_;
+  std::map<int64_t, std::unique_ptr<Session>> sessions_;
+  SharedTensorCache memory_;
+
+  // Members, so that a run allocates nothing.
+  MessageWriter reply_;
+  std::vector<OutputBuffer> inputs_;
+  std::vector<OutputBuffer> outputs_;
+  std::vector<TensorView> views_;
+};
+
+}  // namespace
+
+Model& LoadedModels::load(int64_t id, const std::string& path, const Pairs& model_options,
+                          const Pairs& backend_options) {
+  const std::lock_guard lock(mutex_);
+  if (!backend_) {
+    backend_ = load_backend(backend_name_, backend_options, log_);
+  }
+  std::unique_ptr<Model>& model = models_[id];
+  if (!model) {
+    model = backend_->load_model(path, model_options);
+  }
+  return *model;
+}
+
+void serve_lane(Channel channel, LoadedModels& models) {
+  LaneServer(std::move(channel), models).serve();
+}
+
+}  // namespace sightd::host

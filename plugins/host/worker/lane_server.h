@@ -1,0 +1,34 @@
+// The inside of a worker: one backend, its models, and a thread for each lane.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "plugins/api/backend.h"
+#include "plugins/host/ipc/channel.h"
+
+namespace sightd::host {
+
+// Opens the backend with the first model, and loads each model once. Callable from any thread.
+class LoadedModels {
+ public:
+  LoadedModels(std::string backend_name, LogSink log)
+      : backend_name_(std::move(backend_name)), log_(std::move(log)) {}
+
+  Model& load(int64_t id, const std::string& path, const Pairs& model_options,
+              const Pairs& backend_options);
+
+ private:
+  const std::string backend_name_;
+  const LogSink log_;
+  std::mutex mutex_;
+  std::unique_ptr<Backend> backend_;
+  std::map<int64_t, std::unique_ptr<Model>> models_;
+};
+
+// Answers one lane's requests, with sessions of its own, until the daemon closes `channel`.
+void serve_lane(Channel channel, LoadedModels& models);
+
+}  // namespace sightd::host

@@ -1,0 +1,40 @@
+// sightd-worker PROTOCOL BACKEND: the process in which a backend may crash without harm.
+
+#include <fcntl.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "plugins/host/ipc/message.h"
+#include "plugins/host/worker/lane_server.h"
+
+int main(int argc, char** argv) {
+  using namespace sightd;
+  using namespace sightd::host;
+
+  if (argc != 3 || ::fcntl(kControlFd, F_SETFD, FD_CLOEXEC) != 0) {
+    std::fputs("sightd-worker is started by sightd; run that instead\n", stderr);
+    return 2;
+  }
+  if (argv[1] != kProtocolVersion) {
+    std::fputs("sightd has been upgraded since it started; restart it\n", stderr);
+    return 2;
+  }
+
+  Channel control{UniqueFd(kControlFd)};
+  std::mutex sending;
+  LoadedModels models(argv[2], [&](log::Level level, std::string_view line) {
+    constexpr size_t kLongestLine = 4096;
+    MessageWriter message;
+    message.number(static_cast<int64_t>(level)).text(line.substr(0, kLongestLine));
+    const std::lock_guard lock(sending);
+    control.send(message.bytes());
+  });
+
+  // This thread never calls the plugin, so it sees the daemon go even if every lane hangs.
+  while (control.receive() == Channel::Status::kReceived) {
+    std::thread(serve_lane, Channel(control.take_fd(0)), std::ref(models)).detach();
+  }
+  std::_Exit(0);  // A driver's destructors could hang, and have nothing to save.
+}
