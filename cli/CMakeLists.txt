@@ -7,8 +7,12 @@ sightd_library(sightd_cli
 # It runs once, and takes far longer to optimise than to run.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+sightd_program(sightd FOLDER bin SOURCES main.cpp LINK sightd_cli)
+
 if(SIGHTD_ENGINE_ONLY)
   target_compile_definitions(sightd_cli PRIVATE SIGHTD_ENGINE_ONLY)
+else()
+  target_sources(sightd_cli PRIVATE check.cpp infer.cpp pull.cpp run.cpp)
+  target_link_libraries(sightd_cli PRIVATE sightd_daemon)
+  add_dependencies(sightd sightd-worker)
 endif()
-
-sightd_program(sightd FOLDER bin SOURCES main.cpp LINK sightd_cli)

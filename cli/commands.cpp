@@ -8,11 +8,19 @@ namespace sightd::cli {
 
 // Each is defined in the command's own file, as `extern const CommandEntry kName{...}`.
 #ifndef SIGHTD_ENGINE_ONLY
+extern const CommandEntry kRun;
+extern const CommandEntry kCheck;
+extern const CommandEntry kInfer;
+extern const CommandEntry kPull;
 #endif
 
 std::span<const CommandEntry* const> commands() {
   static const std::vector<const CommandEntry*> table{
 #ifndef SIGHTD_ENGINE_ONLY
+      &kRun,
+      &kCheck,
+      &kInfer,
+      &kPull,
 #endif
   };
   return table;

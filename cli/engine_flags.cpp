@@ -36,14 +36,6 @@ std::string EngineFlags::model_path(const std::string& model) const {
   return resolve_model(model, cache_folder());
 }
 
-Pairs EngineFlags::model_options() const {
-  Pairs options{{"precision", precision.empty() ? "fp32" : precision}};
-  if (threads > 0) {
-    options.emplace_back("threads", std::to_string(threads));
-  }
-  return options;
-}
-
 OpenBackend EngineFlags::open_backend() const {
   const bool automatic = backend.empty() || backend == "auto";
   const std::vector<std::string> names =

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "plugins/api/backend.h"
+#include "plugins/host/engine_options.h"
 
 namespace sightd::cli {
 
@@ -19,21 +19,13 @@ struct OpenBackend {
   std::unique_ptr<Backend> backend;
 };
 
-// --backend, --threads, --precision and --cache-dir. Empty or 0 means that the flag wasn't given.
-struct EngineFlags {
-  std::string backend;
-  int threads = 0;
-  std::string precision;
-  std::string cache_dir;
-
+// --backend, --threads, --precision and --cache-dir.
+struct EngineFlags : EngineOptions {
   // `own`, followed by these flags.
   std::vector<Argument> after(std::vector<Argument> own);
 
   // The file that a MODEL argument names.
   std::string model_path(const std::string& model) const;
-
-  // For Backend::load_model.
-  Pairs model_options() const;
 
   // Loads, into this process, the backend that was named or else the best that is available.
   OpenBackend open_backend() const;

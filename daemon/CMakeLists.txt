@@ -1,1 +1,23 @@
 add_subdirectory(catalogue)
+
+if(SIGHTD_ENGINE_ONLY)
+  return()
+endif()
+
+# Boost's Asio is headers alone, and Paho's own CMake package differs from version to version.
+find_path(BOOST_INCLUDE_DIR boost/asio.hpp REQUIRED)
+find_library(PAHO_CPP paho-mqttpp3 REQUIRED)
+find_library(PAHO_C paho-mqtt3as REQUIRED)
+pkg_check_modules(DAEMON_LIBS REQUIRED IMPORTED_TARGET yaml-cpp libsystemd libcurl libcrypto)
+
+sightd_library(sightd_daemon
+  SOURCES daemon.cpp pipeline.cpp stage.cpp
+          catalogue/download.cpp
+          config/config.cpp config/mqtt_config.cpp config/stage_config.cpp
+          messages/payloads.cpp messages/reports.cpp messages/stdout_outlet.cpp
+          mqtt/connection.cpp mqtt/mqtt_outlet.cpp mqtt/send_queue.cpp
+          system/event_loop.cpp system/machine.cpp system/service.cpp
+          yaml/encoding.cpp yaml/node.cpp yaml/parser.cpp yaml/values.cpp
+  PUBLIC sightd_catalogue sightd_pipeline sightd_supervisor
+  PRIVATE PkgConfig::DAEMON_LIBS ${PAHO_CPP} ${PAHO_C})
+target_include_directories(sightd_daemon SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})

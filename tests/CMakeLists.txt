@@ -20,3 +20,4 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(base)
+add_subdirectory(plugins/host)

@@ -13,16 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kCocoLabels =
-    "person\nbicycle\ncar\nmotorbike\naeroplane\nbus\ntrain\ntruck\nboat\ntraffic light\n"
-    "fire hydrant\nstop sign\nparking meter\nbench\nbird\ncat\ndog\nhorse\nsheep\ncow\nelephant\n"
-    "bear\nzebra\ngiraffe\nbackpack\numbrella\nhandbag\ntie\nsuitcase\nfrisbee\nskis\nsnowboard\n"
-    "sports ball\nkite\nbaseball bat\nbaseball glove\nskateboard\nsurfboard\ntennis racket\n"
-    "bottle\nwine glass\ncup\nfork\nknife\nspoon\nbowl\nbanana\napple\nsandwich\norange\n"
-    "broccoli\ncarrot\nhot dog\npizza\ndonut\ncake\nchair\nsofa\npottedplant\nbed\ndiningtable\n"
-    "toilet\ntvmonitor\nlaptop\nmouse\nremote\nkeyboard\ncell phone\nmicrowave\noven\ntoaster\n"
-    "sink\nrefrigerator\nbook\nclock\nvase\nscissors\nteddy bear\nhair drier\ntoothbrush\n";
-
 constexpr CatalogueEntry kCatalogue[] = {
     {.name = "nanodet",
      .summary = "NanoDet, 416x416: 80 everyday objects (COCO); small and fast",
@@ -31,8 +21,7 @@ constexpr CatalogueEntry kCatalogue[] = {
      .file = "object_detection_nanodet_2022nov.onnx",
      .sha256 = "4b82da9944b88577175ee23a459dce2e26e6e4be573def65b1055dc2d9720186",
      .bytes = 3800954,
-     .settings = "postprocess: {type: nanodet, labels: labels.txt}\n",
-     .labels = kCocoLabels},
+     .settings = "postprocess: {type: nanodet}\n"},
     {.name = "yolox",
      .summary = "YOLOX-s, 640x640: 80 everyday objects (COCO); larger and slower",
      .licence = "Apache-2.0",
@@ -40,8 +29,7 @@ constexpr CatalogueEntry kCatalogue[] = {
      .file = "object_detection_yolox_2022nov.onnx",
      .sha256 = "c5c2d13e59ae883e6af3b45daea64af4833a4951c92d116ec270d9ddbe998063",
      .bytes = 35858002,
-     .settings = "preprocess: {color: rgb}\npostprocess: {type: yolox, labels: labels.txt}\n",
-     .labels = kCocoLabels},
+     .settings = "preprocess: {color: rgb}\npostprocess: {type: yolox}\n"},
 };
 
 std::string model_in_folder(const fs::path& folder) {

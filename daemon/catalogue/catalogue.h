@@ -17,7 +17,6 @@ struct CatalogueEntry {
   std::string_view sha256;
   int64_t bytes = 0;
   std::string_view settings;  // Becomes model.yaml.
-  std::string_view labels;    // Becomes labels.txt.
 };
 
 std::span<const CatalogueEntry> catalogue();

@@ -16,6 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::array kOwnBackends{"cuda_jetson", "opencl", "cpu_neon"};  // Best first.
+
 std::vector<fs::path> plugin_folders() {
   std::vector<fs::path> folders;
   const char* variable = std::getenv("SIGHTD_PLUGIN_PATH");
@@ -87,9 +89,13 @@ std::string find_plugin(const std::string& name) {
                          : fmt::format("did you mean \"{}\"?", nearest));
 }
 
+bool is_own_backend(std::string_view name) {
+  return std::find(kOwnBackends.begin(), kOwnBackends.end(), name) != kOwnBackends.end();
+}
+
 std::vector<std::string> automatic_backends() {
   // Other parties' plugins have model formats of their own, so they are used only when named.
-  std::vector<std::string> names{"cuda_jetson", "opencl", "cpu_neon"};
+  std::vector<std::string> names(kOwnBackends.begin(), kOwnBackends.end());
   const std::vector<std::string> installed = installed_backends();
   std::erase_if(names, [&](const std::string& name) {
     return !std::binary_search(installed.begin(), installed.end(), name);

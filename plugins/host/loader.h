@@ -18,6 +18,9 @@ std::vector<std::string> installed_backends();
 // The path of NAME.so. Refuses a name that isn't installed, and lists those that are.
 std::string find_plugin(const std::string& name);
 
+// True for the backends of sightd itself, installed or not.
+bool is_own_backend(std::string_view name);
+
 // What `auto` stands for, best first. Refuses if no backend is installed.
 std::vector<std::string> automatic_backends();
 

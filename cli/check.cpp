@@ -1,0 +1,52 @@
+#include "base/text.h"
+#include "cli/engine_flags.h"
+#include "daemon/config/config.h"
+#include "daemon/stage.h"
+
+namespace sightd::cli {
+namespace {
+
+class Check final : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return engine_.after({{"CONFIG", &path_, "The YAML configuration"}, json_flag(json_)});
+  }
+
+  int run() override {
+    const Config config = read_config(path_, engine_);
+    host::Supervisor supervisor(config.worker);
+    Json pipelines = Json::array();
+    std::string lines;
+    for (const PipelineConfig& pipeline : config.pipelines) {
+      Stage stage(pipeline.stage, supervisor);
+      stage.set_up_or_give_up();
+      const std::string source = log::scrub(pipeline.source.url);
+      const std::string& model = pipeline.stage.model.path;
+      const std::string& type = stage.settings().postprocess.type;
+      lines += printable(fmt::format("{}: {} -> {} as {} on {}", pipeline.name, source, model, type,
+                                     stage.backend())) +
+               '\n';
+      Json item = Json::object();
+      item.set("name", pipeline.name).set("source", source).set("model", model);
+      item.set("postprocess", type).set("backend", stage.backend());
+      pipelines.push(std::move(item));
+    }
+    Json report = Json::object();
+    report.set("device", config.device).set("pipelines", std::move(pipelines));
+    print_line(json_ ? report.dump() : lines + printable(path_) + " is valid");
+    return 0;
+  }
+
+ private:
+  std::string path_;
+  bool json_ = false;
+  EngineFlags engine_;
+};
+
+}  // namespace
+
+extern const CommandEntry kCheck{
+    "check", "Check a configuration and its models, opening no camera or broker",
+    "  sightd check /etc/sightd/sightd.yaml && sudo systemctl restart sightd", create<Check>};
+
+}  // namespace sightd::cli

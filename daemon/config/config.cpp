@@ -1,0 +1,139 @@
+#include "daemon/config/config.h"
+
+#include <unistd.h>
+
+#include <climits>
+
+#include "daemon/catalogue/catalogue.h"
+#include "daemon/config/mqtt_config.h"
+#include "daemon/yaml/parser.h"
+#include "daemon/yaml/values.h"
+
+namespace sightd {
+namespace {
+
+using yaml::Node;
+
+std::string host_name() {
+  char name[HOST_NAME_MAX + 1] = {};
+  return ::gethostname(name, HOST_NAME_MAX) == 0 ? name : "";
+}
+
+host::Seconds as_seconds(const Node& node) {
+  return host::Seconds(yaml::as_number(node, 0.1, 86400));
+}
+
+std::string as_source_url(const Node& node) {
+  return is_address(yaml::as_text(node)) ? node.text : yaml::as_path(node);
+}
+
+SourceOptions read_source(const Node& node) {
+  SourceOptions source;
+  if (node.kind == Node::Kind::kScalar) {
+    source.url = as_source_url(node);
+  } else {
+    yaml::check_keys(node,
+                     {"url", "username", "password", "password_file", "transport", "size", "format",
+                      "fps", "realtime", "loop", "timeout"},
+                     {"command", "topic"});
+    source.url = as_source_url(yaml::require(node, "url", "/dev/video0"));
+    yaml::read(node, "username", source.username, yaml::as_text);
+    source.password = read_password(node);
+    yaml::read(node, "transport", source.transport, kRtspTransports);
+    yaml::read(node, "size", source.size, as_size);
+    yaml::read(node, "format", source.format, kCameraFormats);
+    yaml::read(node, "fps", source.fps, yaml::as_number, 0, 1000);
+    yaml::read(node, "realtime", source.realtime, yaml::as_bool);
+    yaml::read(node, "loop", source.loop, yaml::as_bool);
+    if (const Node* timeout = node.find("timeout")) {
+      source.timeout = std::chrono::round<std::chrono::milliseconds>(as_seconds(*timeout));
+    }
+  }
+  yaml::at(node, [&] { check_source(source); });
+  return source;
+}
+
+PipelineConfig read_pipeline(const Node& node, const std::string& cache_dir,
+                             const EngineOptions& overrides) {
+  check_topic_level(node.key, node.key_place, "the pipeline name");
+  yaml::check_keys(node, {"source", "preprocess", "infer", "postprocess", "publish"},
+                   {"track", "motion", "ignore", "zones", "lines", "trigger", "then"});
+  PipelineConfig pipeline{.name = node.key};
+  if (const Node* publish = node.find("publish")) {
+    yaml::check_keys(*publish, {"results"}, {"snapshots", "durable"});
+    yaml::read(*publish, "results", pipeline.publish_results, yaml::as_bool);
+  }
+  pipeline.source = read_source(yaml::require(node, "source", "/dev/video0"));
+  pipeline.stage = read_stage(node, cache_dir, overrides);
+  return pipeline;
+}
+
+void read_worker(const Node& node, host::SupervisorOptions& worker) {
+  yaml::check_keys(node, {"load_timeout", "prepare_timeout", "run_timeout", "retry_after"});
+  yaml::read(node, "load_timeout", worker.load_timeout, as_seconds);
+  yaml::read(node, "prepare_timeout", worker.prepare_timeout, as_seconds);
+  yaml::read(node, "run_timeout", worker.run_timeout, as_seconds);
+  yaml::read(node, "retry_after", worker.retry_after, as_seconds);
+}
+
+void set_cache_dir(Config& config, const std::string& folder) {
+  config.cache_dir = folder;
+  config.worker.backend_options = {{"cache_dir", folder}};
+}
+
+Node read_document(const std::string& path) {
+  Node root = yaml::parse_file(path);
+  // As in Docker Compose, keys that start with x- are only there to hold anchors.
+  std::erase_if(root.items, [](const Node& item) { return item.key.starts_with("x-"); });
+  yaml::expand_variables(root);
+  // A newer file's keys would only be called unknown, so this comes first.
+  if (const Node* version = root.find("version")) {
+    if (yaml::as_integer(*version, 0, INT_MAX) != 1) {
+      yaml::refuse_value(*version, "1 for this version of sightd");
+    }
+  }
+  yaml::check_keys(root,
+                   {"version", "device", "state_dir", "cache_dir", "mqtt", "worker", "pipelines"},
+                   {"http"});
+  return root;
+}
+
+}  // namespace
+
+Config default_config(const EngineOptions& overrides) {
+  Config config{.device = host_name(), .state_dir = default_state_dir()};
+  set_cache_dir(config, overrides.cache_dir.empty() ? default_cache_dir() : overrides.cache_dir);
+  return config;
+}
+
+Config read_config(const std::string& path, const EngineOptions& overrides) {
+  const Node root = read_document(path);
+  Config config = default_config(overrides);
+
+  const Node* device = root.find("device");
+  yaml::read(root, "device", config.device, yaml::as_text);
+  check_topic_level(config.device, device != nullptr ? device->place : root.place,
+                    device != nullptr ? "the device name" : "device is not set, and the host name");
+  yaml::read(root, "state_dir", config.state_dir, yaml::as_path);
+  if (const Node* folder = root.find("cache_dir");
+      folder != nullptr && overrides.cache_dir.empty()) {
+    set_cache_dir(config, yaml::as_path(*folder));
+  }
+  yaml::read(root, "mqtt", config.mqtt, read_mqtt);
+  if (const Node* worker = root.find("worker")) {
+    read_worker(*worker, config.worker);
+  }
+
+  const Node& pipelines =
+      yaml::require(root, "pipelines", "{yard: {source: /dev/video0, infer: {model: nanodet}}}");
+  if (pipelines.kind != Node::Kind::kMap || pipelines.items.empty() ||
+      pipelines.items.size() > kMaxPipelines) {
+    yaml::refuse_value(pipelines, fmt::format("a map of 1 to {} named pipelines", kMaxPipelines));
+  }
+  for (const Node& pipeline : pipelines.items) {
+    config.pipelines.push_back(read_pipeline(pipeline, config.cache_dir, overrides));
+  }
+  return config;
+}
+
+}  // namespace sightd

@@ -1,0 +1,40 @@
+// The configuration file, checked and with its paths resolved. docs/configuration.md describes it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/config/stage_config.h"
+#include "daemon/mqtt/options.h"
+#include "pipeline/source/options.h"
+#include "plugins/host/supervisor/options.h"
+
+namespace sightd {
+
+constexpr size_t kMaxPipelines = 64;
+
+struct PipelineConfig {
+  std::string name;
+  SourceOptions source;
+  StageConfig stage;
+  bool publish_results = true;
+};
+
+struct Config {
+  std::string device;
+  std::string state_dir;
+  std::string cache_dir;
+  std::optional<MqttOptions> mqtt;
+  host::SupervisorOptions worker;
+  std::vector<PipelineConfig> pipelines;
+};
+
+// Refuses any mistake that shows without loading a model. Opens no camera and no connection.
+// Gives every password to log::add_secret.
+Config read_config(const std::string& path, const EngineOptions& overrides);
+
+// What applies when there is no file, as for `sightd infer`.
+Config default_config(const EngineOptions& overrides);
+
+}  // namespace sightd

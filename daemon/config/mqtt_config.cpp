@@ -1,0 +1,182 @@
+#include "daemon/config/mqtt_config.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "daemon/yaml/encoding.h"
+#include "daemon/yaml/values.h"
+
+namespace sightd {
+namespace {
+
+using yaml::Node;
+
+constexpr size_t kMaxNameBytes = 128;
+constexpr size_t kMaxPasswordBytes = 65535;  // MQTT's own limit.
+constexpr size_t kMaxCertificateBytes = 4 << 20;
+
+// Brokers drop a client that sends control characters or Unicode's non-characters.
+bool has_forbidden_character(const std::string& text) {
+  try {
+    const auto byte = [&](size_t i) { return i < text.size() ? text[i] & 0xff : 0; };
+    for (size_t i = 0; i < text.size(); ++i) {
+      const bool control =
+          byte(i) < 0x20 || byte(i) == 0x7f || (byte(i) == 0xc2 && byte(i + 1) < 0xa0);
+      const bool non_character =
+          byte(i) == 0xef && ((byte(i + 1) == 0xbf && byte(i + 2) >= 0xbe) ||
+                              (byte(i + 1) == 0xb7 && byte(i + 2) >= 0x90 && byte(i + 2) <= 0xaf));
+      if (control || non_character) {
+        return true;
+      }
+    }
+    return yaml::decode_text(text, "") != text;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+void read_credentials(std::string_view text, MqttOptions& options) {
+  const size_t colon = text.find(':');
+  options.username = percent_decode(text.substr(0, colon));
+  if (colon != text.npos) {
+    options.password = percent_decode(text.substr(colon + 1));
+    log::add_secret(options.password);
+  }
+}
+
+// The URL is never quoted back, since it may hold a password.
+void read_url(const Node& node, MqttOptions& options) {
+  const auto refuse_url = [&](std::string_view why) {
+    yaml::refuse_at(node.place, "{} must be mqtt://HOST[:PORT] or mqtts://HOST[:PORT], but {}",
+                    node.path, why);
+  };
+  const std::string url = yaml::as_text(node);
+  const size_t scheme_end = url.find("://");
+  std::string scheme = url.substr(0, scheme_end);
+  std::transform(scheme.begin(), scheme.end(), scheme.begin(),
+                 [](unsigned char c) { return std::tolower(c); });
+  options.tls = scheme == "mqtts" || scheme == "ssl";
+  if (scheme_end == url.npos || !(options.tls || scheme == "mqtt" || scheme == "tcp")) {
+    refuse_url("starts with neither");
+  }
+  std::string_view rest = std::string_view(url).substr(scheme_end + 3);
+  if (const size_t at = rest.rfind('@'); at != rest.npos) {
+    read_credentials(rest.substr(0, at), options);
+    rest.remove_prefix(at + 1);
+  }
+  rest.remove_suffix(rest.ends_with('/') ? 1 : 0);
+
+  options.port = options.tls ? 8883 : 1883;
+  const size_t colon = rest.find(':', rest.starts_with('[') ? rest.find(']') : 0);
+  if (colon != rest.npos) {
+    const char* end = rest.data() + rest.size();
+    const auto [stop, error] = std::from_chars(rest.data() + colon + 1, end, options.port);
+    if (error != std::errc() || stop != end || options.port < 1 || options.port > 65535) {
+      refuse_url("its port is not a number from 1 to 65535");
+    }
+  }
+  options.host = rest.substr(0, colon);
+  if (options.host.empty() || options.host.find_first_of("/?# ") != rest.npos ||
+      options.host.starts_with('[') != options.host.ends_with(']')) {
+    refuse_url("its host is not a name or an address");
+  }
+}
+
+std::string as_topic_prefix(const Node& node) {
+  std::string prefix = yaml::as_text(node);
+  if (prefix.size() > 1 && prefix.ends_with('/')) {
+    prefix.pop_back();
+  }
+  if (prefix.starts_with('$') || prefix.size() > kMaxNameBytes) {
+    yaml::refuse_value(node, fmt::format("at most {} bytes, not starting with $", kMaxNameBytes));
+  }
+  for (size_t start = 0; start <= prefix.size();) {
+    const size_t end = std::min(prefix.find('/', start), prefix.size());
+    check_topic_level(prefix.substr(start, end - start), node.place, "the topic_prefix part");
+    start = end + 1;
+  }
+  return prefix;
+}
+
+std::string as_identifier(const Node& node) {
+  if (has_forbidden_character(yaml::as_text(node)) || node.text.size() > kMaxPasswordBytes) {
+    yaml::refuse_value(node, "UTF-8 text without control characters");
+  }
+  return node.text;
+}
+
+std::string as_certificates(const Node& node) {
+  std::string path = yaml::as_path(node);
+  const std::string content = yaml::at(node, [&] { return read_file(path, kMaxCertificateBytes); });
+  if (content.find("CERTIFICATE-----") == content.npos) {
+    yaml::refuse_value(node, "a file of PEM certificates");
+  }
+  return path;
+}
+
+}  // namespace
+
+void check_topic_level(const std::string& name, const yaml::Place& place, std::string_view what) {
+  if (name.empty() || name.size() > kMaxNameBytes || name.find_first_of("/+#") != name.npos ||
+      has_forbidden_character(name)) {
+    yaml::refuse_at(place,
+                    "{} \"{}\" can't be in an MQTT topic: it must be 1 to {} bytes of UTF-8, "
+                    "without /, +, # or control characters",
+                    what, name, kMaxNameBytes);
+  }
+}
+
+std::string read_password(const Node& section) {
+  const Node* plain = section.find("password");
+  const Node* file = section.find("password_file");
+  std::string password;
+  if (plain != nullptr && file != nullptr) {
+    yaml::refuse_at(file->key_place, "{} has both password and password_file", section.path);
+  } else if (plain != nullptr) {
+    if (plain->kind != Node::Kind::kScalar || plain->text.size() > kMaxPasswordBytes) {
+      yaml::refuse_value(*plain, "some text (in quotes, if it has any of #{}[]~)");
+    }
+    password = plain->text;
+  } else if (file != nullptr) {
+    const std::string path = yaml::as_path(*file);
+    password = yaml::at(
+        *file, [&] { return yaml::decode_text(read_file(path, kMaxPasswordBytes), path); });
+    password.erase(password.find_last_not_of('\n') + 1);
+  }
+  log::add_secret(password);
+  return password;
+}
+
+MqttOptions read_mqtt(const Node& section) {
+  MqttOptions options;
+  if (section.kind == Node::Kind::kScalar) {
+    read_url(section, options);
+    return options;
+  }
+  yaml::check_keys(section,
+                   {"url", "username", "password", "password_file", "ca_file", "topic_prefix",
+                    "client_id", "keepalive"},
+                   {"home_assistant"});
+  read_url(yaml::require(section, "url", "mqtt://127.0.0.1:1883"), options);
+  yaml::read(section, "username", options.username, as_identifier);
+  if (std::string password = read_password(section); !password.empty()) {
+    options.password = std::move(password);
+  }
+  yaml::read(section, "ca_file", options.ca_file, as_certificates);
+  yaml::read(section, "topic_prefix", options.topic_prefix, as_topic_prefix);
+  yaml::read(section, "client_id", options.client_id, as_identifier);
+  yaml::read(section, "keepalive", options.keepalive, yaml::as_integer, 1, 65535);
+
+  if (!options.ca_file.empty() && !options.tls) {
+    yaml::refuse_at(section.find("ca_file")->key_place, "mqtt.ca_file needs an mqtts:// url");
+  }
+  if (!options.password.empty() && options.username.empty()) {
+    yaml::refuse_at(section.key_place, "mqtt has a password, so it needs a username too");
+  }
+  return options;
+}
+
+}  // namespace sightd

@@ -1,0 +1,19 @@
+// The `mqtt:` section, and the names that become parts of topics.
+#pragma once
+
+#include <string>
+
+#include "daemon/mqtt/options.h"
+#include "daemon/yaml/node.h"
+
+namespace sightd {
+
+MqttOptions read_mqtt(const yaml::Node& section);
+
+// Refuses a name that can't be one level of a topic. `what` is "the pipeline name", say.
+void check_topic_level(const std::string& name, const yaml::Place& place, std::string_view what);
+
+// The `password` or `password_file` of a section, or "". Gives it to log::add_secret.
+std::string read_password(const yaml::Node& section);
+
+}  // namespace sightd

@@ -1,0 +1,12 @@
+// The daemon: wires the pipelines, the workers and the outlet to one event loop.
+#pragma once
+
+#include "daemon/config/config.h"
+
+namespace sightd {
+
+// Runs until every source has ended, or SIGTERM or SIGINT comes. Returns 0, or 1 if a pipeline
+// ended before its time. Refuses a bad model before any camera or connection is opened.
+int run_daemon(const Config& config);
+
+}  // namespace sightd

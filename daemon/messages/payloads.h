@@ -1,0 +1,46 @@
+// The JSON that sightd publishes; docs/mqtt.md describes it. Pure functions.
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "base/json.h"
+#include "pipeline/frame.h"
+#include "pipeline/result.h"
+
+namespace sightd {
+
+// Who is speaking.
+struct Identity {
+  std::string device;
+  std::string boot;  // New at each start.
+};
+
+// In milliseconds.
+struct Latency {
+  double preprocess = 0;
+  double infer = 0;
+  double postprocess = 0;
+  double total = 0;  // From capture to result, waits included.
+};
+
+// What became of one frame.
+struct Outcome {
+  Result result;
+  std::string error;  // If set, `result` means nothing.
+  std::string backend;
+  Latency latency;
+};
+
+// The members that every message starts with. `pipeline` is empty for the daemon's own.
+Json message_header(const Identity& identity, const std::string& pipeline, uint64_t seq);
+
+// "2026-01-31T04:11:06.120Z"
+std::string to_timestamp(std::chrono::system_clock::time_point time);
+
+Json to_json(const Latency& latency);
+
+// `header` with the frame's result added.
+std::string result_payload(Json header, const Frame& frame, const Outcome& outcome);
+
+}  // namespace sightd

@@ -1,0 +1,133 @@
+#include "daemon/messages/reports.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "base/log.h"
+#include "base/version.h"
+#include "daemon/system/machine.h"
+
+namespace sightd {
+namespace {
+
+const char* name_of(PipelineState state) {
+  constexpr const char* kNames[] = {"starting", "running", "degraded", "no_source", "ended"};
+  return kNames[static_cast<int>(state)];
+}
+
+double seconds_since(Reporter::Clock::time_point start) {
+  return std::chrono::duration<double>(Reporter::Clock::now() - start).count();
+}
+
+Json timed(Json header) {
+  header.set("time", to_timestamp(std::chrono::system_clock::now()));
+  return header;
+}
+
+Json mean_latency(const PipelineTotals& now, const PipelineTotals& then) {
+  const auto count = static_cast<double>((now.frames - now.errors) - (then.frames - then.errors));
+  const auto mean = [&](double Latency::*part) {
+    return (now.latency.*part - then.latency.*part) / count;
+  };
+  return count == 0 ? Json()
+                    : to_json(Latency{mean(&Latency::preprocess), mean(&Latency::infer),
+                                      mean(&Latency::postprocess), mean(&Latency::total)});
+}
+
+Json to_json(const host::WorkerStatus& worker) {
+  Json json = Json::object();
+  json.set("backend", worker.backend).set("pid", worker.pid == 0 ? Json() : Json(worker.pid));
+  json.set("restarts", worker.restarts);
+  json.set("rss_mb", Json::rounded(resident_megabytes(worker.pid), 1));
+  return json;
+}
+
+}  // namespace
+
+void PipelineTotals::add(const Outcome& outcome) {
+  ++frames;
+  if (!outcome.error.empty()) {
+    ++errors;
+    return;
+  }
+  latency.preprocess += outcome.latency.preprocess;
+  latency.infer += outcome.latency.infer;
+  latency.postprocess += outcome.latency.postprocess;
+  latency.total += outcome.latency.total;
+}
+
+void Reporter::publish_changes(std::span<const PipelineReport> pipelines,
+                               const std::vector<host::WorkerStatus>& workers) {
+  bool changed = std::exchange(workers_, workers) != workers;
+  for (const PipelineReport& pipeline : pipelines) {
+    History& history = histories_[pipeline.name];
+    if (history.seq == 0 || history.status != pipeline.status) {
+      publish_status(pipeline, history);
+      changed = true;
+    }
+  }
+  if (changed) {
+    publish_health(pipelines);
+  }
+}
+
+void Reporter::publish_periodic(std::span<const PipelineReport> pipelines,
+                                const std::vector<host::WorkerStatus>& workers) {
+  for (const PipelineReport& pipeline : pipelines) {
+    History& history = histories_[pipeline.name];
+    history.earlier = std::exchange(history.later, {Clock::now(), pipeline.totals});
+  }
+  workers_ = workers;
+  publish_health(pipelines);
+}
+
+void Reporter::publish_status(const PipelineReport& pipeline, History& history) {
+  const auto& [state, reason] = history.status = pipeline.status;
+  log::write(
+      pipeline.failed ? log::Level::kError : log::Level::kInfo,
+      fmt::format("{}: {}{}{}", pipeline.name, name_of(state), reason.empty() ? "" : ": ", reason));
+  Json json = timed(message_header(identity_, pipeline.name, history.seq++));
+  json.set("state", name_of(state)).set("reason", log::scrub(reason));
+  outlet_.set_state(pipeline.name + "/status", json.dump());
+}
+
+Json Reporter::pipeline_health(const PipelineReport& pipeline, const Sample& since) {
+  const PipelineTotals& totals = pipeline.totals;
+  const auto recent = static_cast<double>(totals.frames - since.totals.frames);
+  Json json = Json::object();
+  json.set("state", name_of(pipeline.status.state));
+  json.set("fps", Json::rounded(recent == 0 ? 0 : recent / seconds_since(since.time), 2));
+  json.set("latency_ms", mean_latency(totals, since.totals));
+  json.set("frames", totals.frames).set("errors", totals.errors);
+  json.set("captured", pipeline.source.captured);
+  json.set("dropped", pipeline.source.dropped + totals.superseded);
+  json.set("skipped", pipeline.source.skipped).set("damaged", pipeline.source.damaged);
+  json.set("source_failures", pipeline.source.failures);
+  return json;
+}
+
+void Reporter::publish_health(std::span<const PipelineReport> pipelines) {
+  Json json = timed(message_header(identity_, "", health_seq_++));
+  json.set("version", version()).set("uptime_s", Json::rounded(seconds_since(started_), 1));
+  json.set("rss_mb", Json::rounded(resident_megabytes(::getpid()), 1));
+  const std::optional<double> temperature = temperature_celsius();
+  json.set("temperature_c", temperature ? Json::rounded(*temperature, 1) : Json());
+
+  const OutletCounters counters = outlet_.counters();
+  Json outbox = Json::object();
+  outbox.set("depth", counters.depth).set("dropped", counters.dropped);
+  Json workers = Json::array();
+  for (const host::WorkerStatus& worker : workers_) {
+    workers.push(to_json(worker));
+  }
+  Json by_name = Json::object();
+  for (const PipelineReport& pipeline : pipelines) {
+    by_name.set(pipeline.name, pipeline_health(pipeline, histories_[pipeline.name].earlier));
+  }
+  json.set("outbox", std::move(outbox)).set("workers", std::move(workers));
+  json.set("pipelines", std::move(by_name));
+  outlet_.set_state("health", json.dump());
+}
+
+}  // namespace sightd

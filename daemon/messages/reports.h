@@ -1,0 +1,86 @@
+// Keeps the `health` and `<pipeline>/status` topics up to date. For the loop's thread.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "daemon/messages/outlet.h"
+#include "daemon/messages/payloads.h"
+#include "pipeline/source/capture.h"
+#include "plugins/host/supervisor/device.h"
+
+namespace sightd {
+
+enum class PipelineState { kStarting, kRunning, kDegraded, kNoSource, kEnded };
+
+struct PipelineStatus {
+  PipelineState state = PipelineState::kStarting;
+  std::string reason;
+
+  bool operator==(const PipelineStatus&) const = default;
+};
+
+// Since the start.
+struct PipelineTotals {
+  uint64_t frames = 0;      // Results, with the next.
+  uint64_t errors = 0;      // Results that have `error`.
+  uint64_t superseded = 0;  // Frames that waited for a lane until there was a newer one.
+  Latency latency;          // Summed over results without `error`.
+
+  void add(const Outcome& outcome);
+};
+
+struct PipelineReport {
+  std::string name;
+  PipelineStatus status;
+  bool failed = false;  // It has ended before its time.
+  PipelineTotals totals;
+  SourceCounters source;
+};
+
+class Reporter {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  static constexpr Clock::duration kHealthInterval = std::chrono::seconds(5);
+
+  Reporter(Identity identity, Outlet& outlet) : identity_(std::move(identity)), outlet_(outlet) {}
+
+  // Publishes and logs each status that has changed, and the health if anything has.
+  void publish_changes(std::span<const PipelineReport> pipelines,
+                       const std::vector<host::WorkerStatus>& workers);
+
+  // To be called every kHealthInterval.
+  void publish_periodic(std::span<const PipelineReport> pipelines,
+                        const std::vector<host::WorkerStatus>& workers);
+
+ private:
+  struct Sample {
+    Clock::time_point time;
+    PipelineTotals totals;
+  };
+
+  struct History {
+    PipelineStatus status;
+    uint64_t seq = 0;
+    // Rates are measured from the earlier, so that they never cover just a moment.
+    Sample earlier{Clock::now()};
+    Sample later = earlier;
+  };
+
+  void publish_status(const PipelineReport& pipeline, History& history);
+  void publish_health(std::span<const PipelineReport> pipelines);
+  static Json pipeline_health(const PipelineReport& pipeline, const Sample& since);
+
+  const Identity identity_;
+  Outlet& outlet_;
+  const Clock::time_point started_ = Clock::now();
+  std::map<std::string, History> histories_;
+  std::vector<host::WorkerStatus> workers_;
+  uint64_t health_seq_ = 0;
+};
+
+}  // namespace sightd

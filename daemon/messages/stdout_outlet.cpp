@@ -1,0 +1,35 @@
+#include "daemon/messages/stdout_outlet.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+
+#include "base/error.h"
+
+namespace sightd {
+
+// Never sleeps in write(), so that a reader that has stalled can't keep the daemon from stopping.
+void StdoutOutlet::publish(std::string /*topic*/, std::string payload, Delivery /*delivery*/) {
+  constexpr int kPatienceMs = 200;
+  payload += '\n';
+  const std::lock_guard lock(mutex_);
+  for (std::string_view rest = payload; !rest.empty();) {
+    pollfd output{STDOUT_FILENO, POLLOUT};
+    if (::poll(&output, 1, kPatienceMs) <= 0) {
+      if (stopping_) {
+        return;
+      }
+      continue;
+    }
+    const ssize_t count = ::write(output.fd, rest.data(), std::min<size_t>(rest.size(), PIPE_BUF));
+    if (count < 0 && errno != EINTR && errno != EAGAIN) {
+      fail("cannot write to standard output: {}", errno_text(errno));
+    }
+    rest.remove_prefix(std::max<ssize_t>(count, 0));
+  }
+}
+
+}  // namespace sightd

@@ -1,0 +1,51 @@
+// One attempt to connect to the broker, and the connection if it succeeds. The only code that knows
+// Paho. For the loop's thread, where the handlers are called too; none is called after destruction.
+//
+// Paho's own buffering and reconnection are not used: they leak, and lose state.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "daemon/mqtt/options.h"
+#include "daemon/system/event_loop.h"
+
+namespace sightd {
+
+struct MqttMessage {
+  std::string topic;
+  std::string payload;
+  bool retained = false;  // These go with QoS 1, and others with QoS 0.
+};
+
+class MqttConnection {
+ public:
+  // Paho refuses to hold more than 100 messages.
+  static constexpr size_t kMaxUnconfirmed = 64;
+
+  struct Handlers {
+    std::function<void()> on_connected;
+    std::function<void()> on_confirmed;
+    std::function<void(const std::string& reason)> on_ended;  // At most once, and last.
+  };
+
+  MqttConnection(EventLoop& loop, const MqttOptions& options, const MqttMessage& will,
+                 Handlers handlers);
+  ~MqttConnection();
+
+  void connect();
+  void publish(const MqttMessage& message);
+
+  // Has on_confirmed called once the broker has read all that was published before.
+  void confirm();
+
+  // Leaves without the will being published.
+  void disconnect();
+
+ private:
+  class Client;
+  std::shared_ptr<Client> client_;
+};
+
+}  // namespace sightd

@@ -1,0 +1,72 @@
+#include "daemon/mqtt/send_queue.h"
+
+#include <algorithm>
+
+namespace sightd {
+
+void SendQueue::push(MqttMessage message, Delivery delivery, Clock::time_point now) {
+  const auto is_fresh = [](const Entry& entry) { return entry.kind == Kind::kFresh; };
+  if (delivery == Delivery::kLossless) {
+    ++lossless_;
+  } else if (std::count_if(waiting_.begin(), waiting_.end(), is_fresh) >= ptrdiff_t{kMaxFresh}) {
+    waiting_.erase(std::find_if(waiting_.begin(), waiting_.end(), is_fresh));
+    ++dropped_;
+  }
+  waiting_.push_back(
+      {std::move(message), delivery == Delivery::kLossless ? Kind::kLossless : Kind::kFresh, now});
+}
+
+void SendQueue::set_state(const std::string& topic, std::string payload) {
+  erase_waiting_state(topic);
+  states_[topic] = payload;
+  waiting_.push_back({{topic, std::move(payload), true}});
+}
+
+void SendQueue::erase_waiting_state(const std::string& topic) {
+  std::erase_if(waiting_, [&](const Entry& entry) {
+    return entry.kind == Kind::kState && entry.message.topic == topic;
+  });
+}
+
+const MqttMessage* SendQueue::send_next(Clock::time_point now) {
+  while (!waiting_.empty() && sent_.size() < MqttConnection::kMaxUnconfirmed) {
+    Entry entry = std::move(waiting_.front());
+    waiting_.pop_front();
+    if (entry.kind != Kind::kFresh || now - entry.queued <= kFreshFor) {
+      return &sent_.emplace_back(std::move(entry)).message;
+    }
+    ++dropped_;
+  }
+  return nullptr;
+}
+
+void SendQueue::confirm(size_t count) {
+  for (; count > 0; --count) {
+    lossless_ -= sent_.front().kind == Kind::kLossless ? 1 : 0;
+    sent_.pop_front();
+  }
+}
+
+void SendQueue::rewind(const std::string& first_topic) {
+  const auto resend_state = [this](const std::string& topic) {
+    if (std::none_of(waiting_.begin(), waiting_.end(),
+                     [&](const Entry& entry) { return entry.message.topic == topic; })) {
+      waiting_.push_front({{topic, states_.at(topic), true}});
+    }
+  };
+  // What is unconfirmed keeps its order, so that "ended" still follows a pipeline's last result.
+  for (; !sent_.empty(); sent_.pop_back()) {
+    if (sent_.back().kind == Kind::kLossless) {
+      waiting_.push_front(std::move(sent_.back()));
+    } else if (sent_.back().kind == Kind::kState) {
+      resend_state(sent_.back().message.topic);
+    }
+  }
+  for (const auto& state : states_) {
+    resend_state(state.first);
+  }
+  erase_waiting_state(first_topic);
+  resend_state(first_topic);
+}
+
+}  // namespace sightd

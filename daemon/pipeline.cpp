@@ -1,0 +1,224 @@
+#include "daemon/pipeline.h"
+
+#include <future>
+#include <utility>
+
+#include "base/log.h"
+
+namespace sightd {
+
+using namespace std::chrono_literals;
+
+Pipeline::Pipeline(PipelineConfig config, Identity identity, host::Supervisor& supervisor,
+                   std::function<void()> on_change)
+    : config_(std::move(config)),
+      identity_(std::move(identity)),
+      on_change_(std::move(on_change)),
+      live_(is_live(config_.source)),
+      stage_(config_.stage, supervisor) {}
+
+Pipeline::~Pipeline() {
+  if (thread_.joinable()) {
+    thread_.join();
+  }
+}
+
+void Pipeline::check() {
+  try {
+    stage_.set_up();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kBadInput) {
+      throw;
+    }
+  }
+}
+
+void Pipeline::start(Outlet& outlet) {
+  thread_ = std::thread([this, &outlet] {
+    try {
+      run(outlet);
+    } catch (const std::exception& error) {
+      abort(error.what());
+    }
+    const std::lock_guard lock(mutex_);
+    ended_ = true;
+    on_change_();
+  });
+}
+
+void Pipeline::run(Outlet& outlet) {
+  if (!stage_.is_set_up() && !retry_until([this] { stage_.set_up(); })) {
+    return;
+  }
+  log::info("{}: {} as {} on {}", config_.name, config_.stage.model.path,
+            stage_.settings().postprocess.type, stage_.backend());
+  open_source();
+  std::vector<std::future<void>> others;  // Each waits for its thread as it is destroyed.
+  try {
+    for (int i = 0; i < config_.stage.model.lanes; ++i) {
+      others.push_back(std::async(std::launch::async, [&] { serve(outlet); }));
+    }
+  } catch (const std::system_error& error) {
+    log::warning("{}: cannot start a thread, so it will be slower: {}", config_.name, error.what());
+  }
+  serve(outlet);
+}
+
+// Returns false if the pipeline is stopped first, or gives up. Only a file that would end does.
+bool Pipeline::retry_until(const std::function<void()>& attempt) {
+  for (host::SupervisedModel& model = stage_.model();;) {
+    try {
+      attempt();
+      const std::lock_guard lock(mutex_);
+      if (!stopping_ && !std::exchange(trouble_, {}).empty()) {
+        on_change_();
+      }
+      return true;
+    } catch (const Error& error) {
+      const bool refused = error.kind() == ErrorKind::kBadInput && model.trouble().empty();
+      if (!live_ && !config_.source.loop && (refused || model.is_set_aside())) {
+        give_up(refused ? error.what() : model.trouble());
+        return false;
+      }
+      std::unique_lock lock(mutex_);
+      if (refused && !stopping_) {
+        // Settings that don't fit a model which loaded late. Mending a label file is enough.
+        trouble_ = error.what();
+        on_change_();
+        changed_.wait_for(lock, 5s, [this] { return stopping_; });
+      }
+      if (stopping_) {
+        return false;
+      }
+    }
+    model.wait_for_retry();
+  }
+}
+
+void Pipeline::open_source() {
+  const std::lock_guard lock(mutex_);
+  capture_ = std::make_unique<Capture>(
+      config_.source, CaptureListener{.on_status = [this](const SourceStatus&) { on_change_(); }});
+  if (stopping_) {
+    capture_->stop();
+  }
+}
+
+void Pipeline::serve(Outlet& outlet) {
+  try {
+    StageRunner runner(stage_);
+    while (std::optional<Job> job = next_job(runner)) {
+      job->frame.owner.reset();  // The camera may have its buffer back.
+      const Outcome outcome = runner.finish(std::move(job->turn));
+      deliver(outlet, *job, outcome);
+    }
+  } catch (const std::exception& error) {
+    abort(error.what());
+  }
+}
+
+std::optional<Pipeline::Job> Pipeline::next_job(StageRunner& runner) {
+  const std::lock_guard intake(intake_);
+  std::optional<Frame> frame = capture_->take();
+  if (!frame) {
+    return std::nullopt;
+  }
+  // A file's frame is made ready while the lanes are busy. A live one would go stale meanwhile.
+  if (!live_) {
+    runner.begin(*frame);
+  }
+  std::optional<host::Turn> turn;
+  if (!retry_until([&] { turn.emplace(stage_.model().take_turn()); })) {
+    return std::nullopt;
+  }
+  if (live_) {
+    if (std::optional<Frame> newer = capture_->try_take()) {
+      frame = std::move(newer);
+      const std::lock_guard lock(mutex_);
+      ++totals_.superseded;
+    }
+    runner.begin(*frame);
+  }
+  return Job{std::move(*frame), std::move(*turn), next_seq_++};
+}
+
+void Pipeline::deliver(Outlet& outlet, const Job& job, const Outcome& outcome) {
+  std::string payload =
+      result_payload(message_header(identity_, config_.name, job.seq), job.frame, outcome);
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return stopping_ || next_to_deliver_ == job.seq; });
+  if (stopping_) {
+    return;
+  }
+  record(outcome);
+  lock.unlock();
+  if (config_.publish_results) {
+    outlet.publish(config_.name + "/results", std::move(payload),
+                   live_ ? Delivery::kFresh : Delivery::kLossless);
+  }
+  lock.lock();
+  ++next_to_deliver_;
+  changed_.notify_all();
+}
+
+void Pipeline::record(const Outcome& outcome) {
+  totals_.add(outcome);
+  if (std::exchange(last_error_, outcome.error) != outcome.error && !outcome.error.empty()) {
+    log::warning("{}: {}", config_.name, outcome.error);
+  }
+}
+
+// Takes no more frames, but delivers those in hand.
+void Pipeline::give_up(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  if (!stopping_ && failure_.empty()) {
+    failure_ = reason;
+  }
+  if (capture_) {
+    capture_->stop();
+  }
+}
+
+void Pipeline::abort(const std::string& reason) {
+  give_up(reason);
+  stop();
+  aborted_ = true;
+}
+
+void Pipeline::stop() {
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
+  if (capture_) {
+    capture_->stop();
+  }
+  changed_.notify_all();
+}
+
+PipelineReport Pipeline::report() const {
+  const std::lock_guard lock(mutex_);
+  PipelineReport report{.name = config_.name, .totals = totals_};
+  if (capture_) {
+    report.source = capture_->counters();
+  }
+  describe_state(report);
+  return report;
+}
+
+void Pipeline::describe_state(PipelineReport& report) const {
+  const SourceStatus source = capture_ ? capture_->status() : SourceStatus{};
+  const std::string trouble = trouble_.empty() ? stage_.model().trouble() : trouble_;
+  if (ended_ && !failure_.empty()) {
+    report.status = {PipelineState::kEnded, failure_};
+  } else if (ended_) {
+    report.status = {PipelineState::kEnded, stopping_ ? "sightd was stopped" : source.reason};
+  } else if (source.state == SourceState::kNoSource) {
+    report.status = {PipelineState::kNoSource, source.reason};
+  } else if (!trouble.empty()) {
+    report.status = {PipelineState::kDegraded, trouble};
+  } else if (source.state != SourceState::kStarting) {
+    report.status = {PipelineState::kRunning};
+  }
+  report.failed = ended_ && (!failure_.empty() || (!stopping_ && !source.reason.empty()));
+}
+
+}  // namespace sightd

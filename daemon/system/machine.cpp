@@ -1,0 +1,36 @@
+#include "daemon/system/machine.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <random>
+
+namespace sightd {
+
+std::string random_id() { return fmt::format("{:08x}", std::random_device()()); }
+
+std::string machine_id() {
+  constexpr size_t kFullLength = 32;
+  constexpr size_t kLengthUsed = 12;  // The whole is meant to stay on the machine.
+  std::string id;
+  std::ifstream("/etc/machine-id") >> id;
+  return id.size() == kFullLength ? id.substr(0, kLengthUsed) : random_id();
+}
+
+double resident_megabytes(int pid) {
+  double total_pages = 0;
+  double resident_pages = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", pid)) >> total_pages >> resident_pages;
+  return resident_pages * static_cast<double>(::sysconf(_SC_PAGESIZE)) / (1 << 20);
+}
+
+std::optional<double> temperature_celsius() {
+  double thousandths = 0;
+  if (std::ifstream file("/sys/class/thermal/thermal_zone0/temp"); file >> thousandths) {
+    return thousandths / 1000;
+  }
+  return std::nullopt;
+}
+
+}  // namespace sightd

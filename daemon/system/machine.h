@@ -1,0 +1,21 @@
+// Facts about the machine and its processes. Callable from any thread.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace sightd {
+
+// Eight hex digits that differ at each call.
+std::string random_id();
+
+// The start of /etc/machine-id, or a random id where there is none.
+std::string machine_id();
+
+// A process's resident memory, or 0 if it is gone.
+double resident_megabytes(int pid);
+
+// Of the first thermal zone, which on a board is the processor's.
+std::optional<double> temperature_celsius();
+
+}  // namespace sightd

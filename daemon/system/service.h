@@ -1,0 +1,19 @@
+// Tells systemd how the daemon is doing. Without systemd, it does nothing.
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+namespace sightd::service {
+
+void notify_ready();
+void notify_stopping();
+
+// Asks for the start to be given this much more time.
+void extend_start(std::chrono::microseconds time);
+
+// How often to feed the watchdog, if the unit has one.
+std::optional<std::chrono::microseconds> watchdog_interval();
+void feed_watchdog();
+
+}  // namespace sightd::service

@@ -1,0 +1,22 @@
+// Parses YAML strictly. Aliases are copied and `<<` is merged. Refused with their place: duplicate
+// keys, a second document, tabs as indentation, a quote left open, tags, and a document over the
+// limits below.
+#pragma once
+
+#include <string>
+
+#include "daemon/yaml/node.h"
+
+namespace sightd::yaml {
+
+constexpr size_t kMaxBytes = 1 << 20;  // Of the file, and of its text once aliases are copied.
+constexpr size_t kMaxNodes = 20'000;   // Counting those that aliases copy.
+constexpr size_t kMaxDepth = 16;
+constexpr size_t kMaxKeyBytes = 128;
+
+Node parse_file(const std::string& path);
+
+// For the value of a flag. Places name the flag, with no line.
+Node parse_flag(const std::string& text, const std::string& flag);
+
+}  // namespace sightd::yaml

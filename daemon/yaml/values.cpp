@@ -1,0 +1,212 @@
+#include "daemon/yaml/values.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/text.h"
+
+namespace sightd::yaml {
+namespace {
+
+using Kind = Node::Kind;
+
+// What other programs call our keys.
+constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
+    {"threshold", "score"},   {"confidence", "score"},
+    {"conf", "score"},        {"min_score", "score"},
+    {"nms_threshold", "iou"}, {"score_threshold", "score"},
+    {"iou_threshold", "iou"}, {"host", "url"},
+    {"port", "url"},          {"broker", "url"},
+    {"server", "url"},        {"path", "url"},
+    {"user", "username"},     {"prefix", "topic_prefix"},
+    {"camera", "source"},     {"input", "source"},
+    {"cameras", "pipelines"}, {"resolution", "size"},
+    {"model", "infer"},
+};
+
+bool contains(const std::vector<std::string>& names, std::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+std::string nearest_key(std::string_view key, const std::vector<std::string>& known) {
+  std::vector<std::string> candidates = known;
+  for (const auto& [other, ours] : kSynonyms) {
+    if (contains(known, ours)) {
+      candidates.emplace_back(other);
+    }
+  }
+  std::string nearest = nearest_spelling(key, candidates);
+  for (const auto& [other, ours] : kSynonyms) {
+    if (nearest == other && !contains(known, other)) {
+      return std::string(ours);
+    }
+  }
+  return nearest;
+}
+
+std::string describe(const Node& node) {
+  constexpr size_t kLongestQuote = 80;
+  switch (node.kind) {
+    case Kind::kNull:
+      return "empty";
+    case Kind::kList:
+      return fmt::format("a list of {}", node.items.size());
+    case Kind::kMap:
+      return "a map";
+    case Kind::kScalar:
+      break;
+  }
+  return node.text.size() > kLongestQuote ? "a long text" : '"' + node.text + '"';
+}
+
+std::string name_of(const Node& node) { return node.path.empty() ? "the file" : node.path; }
+
+bool is_one_of(const Node& node, std::initializer_list<const char*> words) {
+  return std::any_of(words.begin(), words.end(),
+                     [&](const char* word) { return ::strcasecmp(node.text.c_str(), word) == 0; });
+}
+
+bool is_false(const Node& node) { return is_one_of(node, {"false", "no", "off"}); }
+
+// NaN if it isn't a decimal number.
+double parse_decimal(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" +"), text.size()));
+  text = text.substr(0, text.find_last_not_of(' ') + 1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? value : NAN;
+}
+
+std::string expand(const Node& node) {
+  std::string expanded;
+  std::string_view rest = node.text;
+  for (size_t start = rest.find("${"); start != rest.npos; start = rest.find("${")) {
+    if (start > 0 && rest[start - 1] == '$') {
+      expanded.append(rest.substr(0, start)).append("{");
+      rest.remove_prefix(start + 2);
+      continue;
+    }
+    const size_t end = rest.find('}', start);
+    if (end == rest.npos) {
+      refuse_at(node.place, "{}: ${{ is not closed; write $${{ for those characters", node.path);
+    }
+    const std::string_view inside = rest.substr(start + 2, end - start - 2);
+    const size_t split = inside.find(":-");
+    const std::string name(inside.substr(0, split));
+    const char* value = std::getenv(name.c_str());
+    if (value == nullptr && split == inside.npos) {
+      refuse_at(node.place, "{}: the environment variable {} is not set", node.path, name);
+    }
+    const bool use_default = split != inside.npos && (value == nullptr || *value == '\0');
+    expanded.append(rest.substr(0, start)).append(use_default ? inside.substr(split + 2) : value);
+    rest.remove_prefix(end + 1);
+  }
+  return expanded.append(rest);
+}
+
+}  // namespace
+
+void refuse_value(const Node& node, std::string_view expected) {
+  refuse_at(node.place, "{} must be {}, but is {}", name_of(node), expected, describe(node));
+}
+
+void check_keys(const Node& map, const std::vector<std::string>& known,
+                const std::vector<std::string>& planned) {
+  if (map.kind != Kind::kMap && map.kind != Kind::kNull) {
+    refuse_value(map, fmt::format("a map of keys ({})", join(known, ", ")));
+  }
+  for (const Node& item : map.items) {
+    if (contains(planned, item.key)) {
+      if (!is_false(item)) {
+        refuse_at(item.key_place, "{} is not supported by this version of sightd", item.path);
+      }
+    } else if (!contains(known, item.key)) {
+      const std::string nearest = nearest_key(item.key, known);
+      refuse_at(item.key_place, "unknown key \"{}\"{}{}; {}", item.key,
+                map.path.empty() ? "" : " in ", map.path,
+                nearest.empty() ? "the keys here are " + join(known, ", ")
+                                : fmt::format("did you mean \"{}\"?", nearest));
+    }
+  }
+}
+
+const Node& require(const Node& map, std::string_view key, std::string_view example) {
+  const Node* node = map.find(key);
+  if (node == nullptr) {
+    refuse_at(map.key_place.origin ? map.key_place : map.place,
+              "{} needs the key \"{}\", as in `{}: {}`", name_of(map), key, key, example);
+  }
+  return *node;
+}
+
+std::string as_text(const Node& node) {
+  if (node.kind != Kind::kScalar || node.text.empty() || node.text.find('\0') != node.text.npos) {
+    refuse_value(node, "some text");
+  }
+  return node.text;
+}
+
+std::string as_path(const Node& node) {
+  return std::filesystem::path(node.place.origin->folder) / as_text(node);
+}
+
+bool as_bool(const Node& node) {
+  if (!is_false(node) && !is_one_of(node, {"true", "yes", "on"})) {
+    refuse_value(node, "true or false");
+  }
+  return !is_false(node);
+}
+
+double as_number(const Node& node, double min, double max) {
+  const std::string_view text = node.text;
+  const size_t slash = text.find('/');
+  const double value = parse_decimal(text.substr(0, slash)) /
+                       (slash == text.npos ? 1 : parse_decimal(text.substr(slash + 1)));
+  if (!(value >= min && value <= max)) {
+    refuse_value(node, fmt::format("a number from {} to {}", min, max));
+  }
+  return value;
+}
+
+int as_integer(const Node& node, int min, int max) {
+  const double value = parse_decimal(node.text);
+  if (!(value >= min && value <= max) || value != std::floor(value)) {
+    refuse_value(node, fmt::format("a whole number from {} to {}", min, max));
+  }
+  return static_cast<int>(value);
+}
+
+std::span<const Node> as_list(const Node& node) {
+  if (node.kind == Kind::kScalar) {
+    return {&node, 1};
+  }
+  if (node.kind != Kind::kList) {
+    refuse_value(node, "a list, such as [a, b]");
+  }
+  return node.items;
+}
+
+size_t as_index(const Node& node, std::span<const std::string> names) {
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (is_one_of(node, {names[i].c_str()})) {
+      return i;
+    }
+  }
+  const std::string nearest = node.text.empty() ? "" : nearest_spelling(node.text, names);
+  refuse_at(node.place, "{} must be one of {}, but is {}{}", name_of(node), join(names, ", "),
+            describe(node), nearest.empty() ? "" : fmt::format("; did you mean \"{}\"?", nearest));
+}
+
+void expand_variables(Node& node) {
+  node.text = expand(node);
+  for (Node& item : node.items) {
+    expand_variables(item);
+  }
+}
+
+}  // namespace sightd::yaml

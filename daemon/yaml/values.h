@@ -1,0 +1,75 @@
+// Reads nodes as the types that their keys call for. Each function refuses a node that doesn't fit
+// with its place, its key, what was expected and the nearest valid spelling.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "daemon/yaml/node.h"
+#include "pipeline/choice.h"
+
+namespace sightd::yaml {
+
+// "yard.yaml:7:12: postprocess.score must be <expected>, but is <what it is>"
+[[noreturn]] void refuse_value(const Node& node, std::string_view expected);
+
+// Refuses anything but a map (or nothing) of `known` keys. Those in `planned` belong to sightd's
+// interface but not to this version, and are refused as such unless they are false.
+void check_keys(const Node& map, const std::vector<std::string>& known,
+                const std::vector<std::string>& planned = {});
+
+// Refuses a map without the key. `example` shows a value.
+const Node& require(const Node& map, std::string_view key, std::string_view example);
+
+std::string as_text(const Node& node);  // Not empty.
+std::string as_path(const Node& node);  // A relative one starts at the folder of the node's file.
+bool as_bool(const Node& node);
+double as_number(const Node& node, double min, double max);  // May be a fraction, such as 1/255.
+int as_integer(const Node& node, int min, int max);
+
+// The items of a list, or a single value as a list of one.
+std::span<const Node> as_list(const Node& node);
+
+// The index of the name, in any letter case.
+size_t as_index(const Node& node, std::span<const std::string> names);
+
+template <typename Value, size_t kCount>
+Value as_choice(const Node& node, const Choice<Value> (&choices)[kCount]) {
+  std::vector<std::string> names;
+  for (const Choice<Value>& choice : choices) {
+    names.emplace_back(choice.name);
+  }
+  return choices[as_index(node, names)].value;
+}
+
+// If `map` has `key`, sets `target` to as(that node, limits...).
+template <typename Target, typename As, typename... Limits>
+void read(const Node& map, std::string_view key, Target& target, As as, const Limits&... limits) {
+  if (const Node* node = map.find(key)) {
+    target = static_cast<Target>(as(*node, limits...));
+  }
+}
+
+template <typename Target, typename Value, size_t kCount>
+void read(const Node& map, std::string_view key, Target& target,
+          const Choice<Value> (&choices)[kCount]) {
+  read(map, key, target, as_choice<Value, kCount>, choices);
+}
+
+// Calls `check`, and puts the node's place and key before any Error that it throws.
+template <typename Check>
+auto at(const Node& node, Check check) {
+  try {
+    return check();
+  } catch (const Error& error) {
+    throw error.within(node.path).within(to_string(node.place));
+  }
+}
+
+// Replaces ${NAME} and ${NAME:-default} in every scalar by the environment's value, which is not
+// parsed as YAML. $${ stands for a plain ${.
+void expand_variables(Node& node);
+
+}  // namespace sightd::yaml

@@ -1,0 +1,67 @@
+"""Fixtures for the tests that drive the built program. The modules in support/ have the details."""
+
+import os
+from pathlib import Path
+
+import pytest
+from support import models
+from support.broker import Broker
+from support.program import ROOT, Sightd
+
+
+@pytest.fixture
+def sightd(tmp_path):
+    """Runs the program, with tmp_path as its folder and its home. Ends what is still running."""
+    program = Sightd(tmp_path)
+    yield program
+    program.close()
+
+
+@pytest.fixture
+def new_broker(tmp_path):
+    """Makes brokers that are not started yet: new_broker("a line of mosquitto.conf", ...)."""
+    made = []
+
+    def make(*settings):
+        made.append(Broker(tmp_path / f"broker{len(made)}", settings))
+        return made[-1]
+
+    yield make
+    for broker in made:
+        broker.close()
+
+
+@pytest.fixture
+def broker(new_broker):
+    """A private Mosquitto, running on loopback."""
+    return new_broker().start()
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of real models and pictures. Skips the test where there is none."""
+    folder = Path(os.environ.get("SIGHTD_TEST_DATA") or ROOT.parent / "shared").resolve()
+    if not (folder / "models").is_dir():
+        pytest.skip(f"no test data in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def vtest():
+    """OpenCV's video of people crossing a square: 795 frames of 768x576."""
+    path = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")
+    if not path.exists():
+        pytest.skip("vtest.avi is missing; install opencv-doc")
+    return path
+
+
+@pytest.fixture
+def square_detector(tmp_path):
+    """The folder of a detector that finds the squares of support.scenes."""
+    return models.write_square_detector(tmp_path / "squares")
+
+
+@pytest.fixture
+def colour_classifier(tmp_path):
+    """The folder of a classifier of red, green and blue, which the `faulty` backend runs too."""
+    return models.write_colour_classifier(tmp_path / "colours")

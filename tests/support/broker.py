@@ -1,0 +1,124 @@
+"""A private Mosquitto on loopback, read with the stock mosquitto_sub."""
+
+import getpass
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from collections import namedtuple
+
+from support.waiting import Lines, wait_until
+
+Message = namedtuple("Message", "topic payload qos retained")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Subscriber:
+    """Receives all that is published. Its methods take topics below `root`."""
+
+    def __init__(self, port, options, root):
+        self._root = root
+        address = ["-h", "127.0.0.1", "-p", str(port), *map(str, options)]
+        command = ["mosquitto_sub", *address, "-q", "1", "-t", "#", "-F", r"%t\t%q\t%r\t%p"]
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE)
+        self._lines = Lines(self._process.stdout).lines
+        self._publish = ["mosquitto_pub", *address, "-t", "probe", "-m"]
+        self._probes = 0
+        self.catch_up()
+
+    def catch_up(self):
+        """Returns once all that the broker had before the call has arrived."""
+        self._probes += 1
+        word = f"{id(self)}-{self._probes}"
+
+        def echoed():
+            arrived = any(line.endswith(word) for line in list(self._lines))
+            return arrived or subprocess.run([*self._publish, word], check=True) is None
+
+        wait_until(echoed)
+
+    def messages(self, topic=None):
+        fields = (line.split("\t", 3) for line in list(self._lines))
+        return [
+            Message(name.removeprefix(self._root), payload, int(qos), retained == "1")
+            for name, qos, retained, payload in fields
+            if name.startswith(self._root) and topic in (None, name.removeprefix(self._root))
+        ]
+
+    def payloads(self, topic):
+        return [message.payload for message in self.messages(topic)]
+
+    def json(self, topic):
+        return [json.loads(payload) for payload in self.payloads(topic)]
+
+    def latest(self, topic):
+        """The last JSON message on the topic, or {}."""
+        return json.loads((self.payloads(topic) or ["{}"])[-1])
+
+    def state(self, pipeline):
+        return self.latest(f"{pipeline}/status").get("state")
+
+    def reason(self, pipeline):
+        return self.latest(f"{pipeline}/status").get("reason", "")
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()
+
+
+class Broker:
+    def __init__(self, folder, settings=()):
+        """`settings` are more lines for mosquitto.conf. They may add listeners."""
+        folder.mkdir()
+        self.port = free_port()
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        self._config = folder / "mosquitto.conf"
+        self._log = folder / "log"
+        self._process = None
+        self._subscribers = []
+        own = [f"user {getpass.getuser()}", "max_queued_messages 0", "allow_anonymous true"]
+        self._config.write_text("\n".join([*own, f"listener {self.port} 127.0.0.1", *settings, ""]))
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def start(self):
+        program = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
+        assert program, "mosquitto is not installed"
+        with self._log.open("a") as log:
+            self._process = subprocess.Popen([program, "-c", self._config], stdout=log, stderr=log)
+        wait_until(lambda: self._process.poll() is not None or is_listening(self.port))
+        assert self._process.poll() is None, self.log
+        return self
+
+    def subscribe(self, *options, root="sightd/box/"):
+        """Returns once the subscription is in place. `options` are for mosquitto_sub."""
+        self._subscribers.append(Subscriber(self.port, options, root))
+        return self._subscribers[-1]
+
+    def freeze(self):
+        self._process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self._process.send_signal(signal.SIGCONT)
+
+    def close(self):
+        """Kills it, and its subscribers. It may be started again, with nothing remembered."""
+        while self._subscribers:
+            self._subscribers.pop().close()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
