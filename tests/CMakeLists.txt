@@ -21,3 +21,7 @@ endfunction()
 add_subdirectory(support)
 add_subdirectory(base)
 add_subdirectory(plugins/host)
+
+if(NOT SIGHTD_ENGINE_ONLY)
+  add_subdirectory(pipeline)
+endif()

@@ -75,7 +75,7 @@ Decoder::Decoder(AVCodecID id, const AVCodecParameters* stream) : received_(own(
     check(avcodec_parameters_to_context(codec_.get(), stream), "cannot set up the decoder");
   }
   codec_->max_pixels = kMaxImagePixels;
-  if (stream == nullptr || id == AV_CODEC_ID_MJPEG) {
+  if (id == AV_CODEC_ID_MJPEG) {
     // Otherwise half a picture decodes "successfully", with the rest grey or left from the last.
     codec_->err_recognition |= AV_EF_EXPLODE;
   }

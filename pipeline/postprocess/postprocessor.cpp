@@ -1,5 +1,6 @@
 #include "pipeline/postprocess/postprocessor.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/error.h"
@@ -105,9 +106,12 @@ std::vector<std::string> postprocess_type_names() {
 
 std::string detect_postprocess_type(const ModelInfo& model) {
   const auto input = model.inputs.size() == 1 ? input_layout_of(model.inputs[0]) : std::nullopt;
-  // Without the input's size, a grid can't be told from any other table.
-  if (!input ||
-      (input->size.empty() && !model.outputs.empty() && model.outputs[0].shape.rank() > 2)) {
+  // Without sizes, a grid can't be told from any other table.
+  const auto is_vague = [&](const TensorInfo& output) {
+    const Shape& shape = output.shape;
+    return shape.rank() == 3 && (input->size.empty() || shape[1] == kFreeDimension);
+  };
+  if (!input || std::any_of(model.outputs.begin(), model.outputs.end(), is_vague)) {
     return "";
   }
   std::vector<std::string> fitting;

@@ -1,0 +1,9 @@
+find_package(nlohmann_json REQUIRED)
+
+sightd_test(pipeline_test
+  SOURCES camera_test.cpp capture_test.cpp picture_test.cpp postprocess_test.cpp
+          preprocess_test.cpp real_models_test.cpp media.cpp
+  LINK sightd_pipeline nlohmann_json::nlohmann_json)
+
+# Replaces operator new, so it is a program of its own.
+sightd_test(preprocess_allocation_test SOURCES preprocess_allocation_test.cpp LINK sightd_pipeline)
