@@ -8,15 +8,14 @@ namespace sightd {
 namespace {
 
 PixelLayout planar_yuv(int shift_x, int shift_y) {
-  return {true, 3, 3, {{{}, {1, 0, 1, shift_x, shift_y}, {2, 0, 1, shift_x, shift_y}}}};
+  return {true, 3, {{{}, {1, 0, 1, shift_x, shift_y}, {2, 0, 1, shift_x, shift_y}}}};
 }
 
 }  // namespace
 
 int PixelLayout::row_bytes(int plane, int width) const {
   int bytes = 0;
-  for (int index = 0; index < components; ++index) {
-    const Component& part = component[index];
+  for (const Component& part : component) {
     if (part.plane == plane) {
       bytes = std::max(bytes, part.offset + (subsampled(width, part.shift_x) - 1) * part.step + 1);
     }
@@ -31,17 +30,17 @@ int PixelLayout::rows(int plane, int height) const {
 PixelLayout layout_of(PixelFormat format) {
   switch (format) {
     case PixelFormat::kGrey:
-      return {false, 1, 1, {}};
+      return {false, 1, {}};
     case PixelFormat::kRgb24:
-      return {false, 1, 3, {{{0, 0, 3}, {0, 1, 3}, {0, 2, 3}}}};
+      return {false, 1, {{{0, 0, 3}, {0, 1, 3}, {0, 2, 3}}}};
     case PixelFormat::kBgr24:
-      return {false, 1, 3, {{{0, 2, 3}, {0, 1, 3}, {0, 0, 3}}}};
+      return {false, 1, {{{0, 2, 3}, {0, 1, 3}, {0, 0, 3}}}};
     case PixelFormat::kYuyv:
-      return {true, 1, 3, {{{0, 0, 2}, {0, 1, 4, 1}, {0, 3, 4, 1}}}};
+      return {true, 1, {{{0, 0, 2}, {0, 1, 4, 1}, {0, 3, 4, 1}}}};
     case PixelFormat::kUyvy:
-      return {true, 1, 3, {{{0, 1, 2}, {0, 0, 4, 1}, {0, 2, 4, 1}}}};
+      return {true, 1, {{{0, 1, 2}, {0, 0, 4, 1}, {0, 2, 4, 1}}}};
     case PixelFormat::kNv12:
-      return {true, 2, 3, {{{}, {1, 0, 2, 1, 1}, {1, 1, 2, 1, 1}}}};
+      return {true, 2, {{{}, {1, 0, 2, 1, 1}, {1, 1, 2, 1, 1}}}};
     case PixelFormat::kYuv420:
       return planar_yuv(1, 1);
     case PixelFormat::kYuv422:

@@ -21,8 +21,7 @@ struct Component {
 struct PixelLayout {
   bool yuv = false;
   int planes = 1;
-  int components = 3;
-  std::array<Component, 3> component{};  // Y, U, V; or R, G, B; or grey alone.
+  std::array<Component, 3> component{};  // Y, U, V; or R, G, B; or grey three times.
 
   // The bytes of one row of a plane that hold samples, and the number of its rows.
   int row_bytes(int plane, int width) const;

@@ -116,9 +116,10 @@ std::optional<Frame> Decoder::decode_picture(std::span<const uint8_t> bytes) {
 
 Owned<AVFrame> Decoder::convert_to_rgb(const AVFrame& from) {
   const auto format = static_cast<AVPixelFormat>(from.format);
+  // Of the filters for chroma, bicubic comes nearest to libjpeg, which decoded the training data.
   scaler_.reset(sws_getCachedContext(
       scaler_.release(), from.width, from.height, format, from.width, from.height, AV_PIX_FMT_RGB24,
-      SWS_BILINEAR | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT, nullptr, nullptr, nullptr));
+      SWS_BICUBIC | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT, nullptr, nullptr, nullptr));
   if (!scaler_) {
     fail("cannot convert pixels of format {}", av_get_pix_fmt_name(format));
   }

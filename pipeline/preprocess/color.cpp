@@ -25,14 +25,13 @@ std::array<double, 3> luma_shares(ColorMatrix matrix) {
 }
 
 Rgb to_rgb(const Image& image) {
-  const PixelLayout layout = layout_of(image.format);
   const bool limited = image.range == ColorRange::kLimited;
   const double gain = limited ? 255.0 / 219 : 1;
   const double black = limited ? -16 * gain : 0;
-  if (!layout.yuv && layout.components == 3) {
+  if (!layout_of(image.format).yuv) {
     return {{{gain, 0, 0, black}, {0, gain, 0, black}, {0, 0, gain, black}}};
   }
-  const double chroma_gain = !layout.yuv ? 0 : limited ? 255.0 / 224 : 1;
+  const double chroma_gain = limited ? 255.0 / 224 : 1;
   const auto row = [&](double u, double v) {
     return Row{gain, u * chroma_gain, v * chroma_gain, black - 128 * (u + v) * chroma_gain};
   };
@@ -54,21 +53,18 @@ Row to_grey(const Rgb& rgb) {
 
 }  // namespace
 
-ColorTransform make_color_transform(const Image& image, const PreprocessOptions& options,
-                                    int channels) {
+ColorTransform make_color_transform(const Image& image, ColorOrder order, int channels) {
   Rgb rows = to_rgb(image);
   if (channels == 1) {
     rows[0] = to_grey(rows);
-  } else if (options.color == ColorOrder::kBgr) {
+  } else if (order == ColorOrder::kBgr) {
     std::swap(rows[0], rows[2]);
   }
-  ColorTransform color{.channels = channels};
+  ColorTransform color;
   for (int channel = 0; channel < channels; ++channel) {
     for (int term = 0; term < 4; ++term) {
-      color.matrix[channel][term] = static_cast<float>(rows[channel][term]);
+      color.terms[channel][term] = static_cast<float>(rows[channel][term]);
     }
-    color.gain[channel] = options.scale / options.std[channel];
-    color.bias[channel] = -options.mean[channel] / options.std[channel];
   }
   return color;
 }

@@ -1,4 +1,4 @@
-// Colour conversion and normalisation as one affine step on each side of a clamp. Pure functions.
+// Colour conversion as one affine step. Pure functions.
 #pragma once
 
 #include "pipeline/frame.h"
@@ -7,8 +7,7 @@
 
 namespace sightd {
 
-// From the components of `image` to an input's 3 channels, or to its 1 of grey.
-ColorTransform make_color_transform(const Image& image, const PreprocessOptions& options,
-                                    int channels);
+// From the components of `image` to an input's 3 channels, or to its 1 of grey, from 0 to 255.
+ColorTransform make_color_transform(const Image& image, ColorOrder order, int channels);
 
 }  // namespace sightd

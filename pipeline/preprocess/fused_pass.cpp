@@ -20,23 +20,19 @@ FusedPass::FusedPass(const RowKernels& kernels, const PreprocessOptions& options
       example_(example),
       pixels_(layout_of(example.format)),
       mapping_(place_frame(options, example.size, input.size)),
-      columns_(visible_part(example.size.width, mapping_.scaled.width, mapping_.left,
-                            mapping_.input.width)),
-      rows_(visible_part(example.size.height, mapping_.scaled.height, mapping_.top,
-                         mapping_.input.height)),
-      color_(make_color_transform(example, options, input.channels)) {
-  for (int plane = 0; plane < pixels_.planes; ++plane) {
-    down_[plane] = make_taps(options.filter, rows_, pixels_.component[plane].shift_y);
-    blended_[plane].resize(pixels_.row_bytes(plane, example.size.width));
-  }
-  for (int index = 0; index < pixels_.components; ++index) {
-    const Component& part = pixels_.component[index];
-    across_[index] = group_by_lanes(make_taps(options.filter, columns_, part.shift_x), part.step);
-  }
+      across_(make_taps(options.filter, visible_part(example.size.width, mapping_.scaled.width,
+                                                     mapping_.left, mapping_.input.width)),
+              pixels_),
+      down_(make_taps(options.filter, visible_part(example.size.height, mapping_.scaled.height,
+                                                   mapping_.top, mapping_.input.height))),
+      color_(make_color_transform(example, options.color, input.channels)) {
   const int room = mapping_.input.width + kRowLanes;
-  components_.fill(std::vector<float>(room));
+  zeros_.resize(room);
+  recent_.fill({.channels = {zeros_, zeros_, zeros_}});
   for (int channel = 0; channel < input.channels; ++channel) {
-    padding_[channel].assign(room, options.pad * color_.gain[channel] + color_.bias[channel]);
+    gain_[channel] = options.scale / options.std[channel];
+    bias_[channel] = -options.mean[channel] / options.std[channel];
+    padding_[channel].assign(room, options.pad * gain_[channel] + bias_[channel]);
   }
   channels_ = padding_;
   interleaved_.resize(input.channels_last ? 3 * room : 0);
@@ -48,46 +44,52 @@ bool FusedPass::suits(const Image& image) const {
 }
 
 void FusedPass::run(const Image& image, std::byte* tensor) {
+  for (Sampled& sampled : recent_) {
+    sampled.row = -1;
+  }
   for (int y = 0; y < mapping_.input.height; ++y) {
     const int row = y - std::max(mapping_.top, 0);
-    if (row < 0 || row >= rows_.count) {
-      store_row(padding_, y, tensor);
-      continue;
+    const bool in_picture = row >= 0 && row < static_cast<int>(down_.starts.size());
+    if (in_picture) {
+      blend_row(image, row);
     }
-    resize_row(image, row);
-    color_row();
-    store_row(channels_, y, tensor);
+    store_row(in_picture ? channels_ : padding_, y, tensor);
   }
 }
 
-void FusedPass::resize_row(const Image& image, int row) {
-  for (int plane = 0; plane < pixels_.planes; ++plane) {
-    const Plane& source = image.planes[plane];
-    const Taps& down = down_[plane];
-    kernels_.blend_rows(source.data + down.starts[row] * source.stride, source.stride,
-                        &down.weights[row * down.taps], down.taps,
-                        static_cast<int>(blended_[plane].size()), blended_[plane].data());
+const FusedPass::Rows& FusedPass::sample_row(const Image& image, int row) {
+  Sampled& sampled = recent_[row % recent_.size()];
+  if (sampled.row != row) {
+    const uint8_t* from[3];
+    float* to[3];
+    for (int index = 0; index < 3; ++index) {
+      const Component& part = pixels_.component[index];
+      const Plane& plane = image.planes[part.plane];
+      from[index] = plane.data + (row >> part.shift_y) * plane.stride + part.offset;
+      to[index] = sampled.channels[index].data();
+    }
+    kernels_.sample(from, across_.view(), color_, to);
+    sampled.row = row;
   }
-  for (int index = 0; index < pixels_.components; ++index) {
-    const Component& part = pixels_.component[index];
-    const Taps& across = across_[index];
-    kernels_.resample(&blended_[part.plane][part.offset], part.step, across.starts.data(),
-                      across.weights.data(), across.taps, columns_.count,
-                      components_[index].data());
-  }
+  return sampled.channels;
 }
 
-void FusedPass::color_row() {
+void FusedPass::blend_row(const Image& image, int row) {
   const int left = std::max(mapping_.left, 0);
-  const float* const from[] = {components_[0].data(), components_[1].data(), components_[2].data()};
-  float* to[3] = {};
-  for (int channel = 0; channel < input_.channels; ++channel) {
-    to[channel] = &channels_[channel][left];
+  const int count = across_.view().outputs;
+  for (int tap = 0; tap < down_.taps; ++tap) {
+    const Rows& sampled = sample_row(image, down_.starts[row] + tap);
+    for (int channel = 0; channel < input_.channels; ++channel) {
+      float* const sum = &channels_[channel][left];
+      kernels_.add_weighted(tap == 0 ? zeros_.data() : sum, sampled[channel].data(),
+                            down_.weights[row * down_.taps + tap], count, sum);
+    }
   }
-  kernels_.transform(color_, from, columns_.count, to);
-  // The last vector ran over into the padding.
   for (int channel = 0; channel < input_.channels; ++channel) {
-    std::fill_n(to[channel] + columns_.count, kRowLanes, padding_[channel][0]);
+    float* const sum = &channels_[channel][left];
+    kernels_.normalise(sum, gain_[channel], bias_[channel], count);
+    // The last vector ran over into the padding.
+    std::fill_n(sum + count, kRowLanes, padding_[channel][0]);
   }
 }
 

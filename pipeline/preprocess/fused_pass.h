@@ -1,9 +1,9 @@
 // The preprocess of frames of one size and format: its tables, and the loop over the input's rows.
 // For one thread at a time.
 //
-// Each row is blended from the few source rows that it needs, resampled across, and only then
-// converted to RGB. Both steps are linear, so the order doesn't show, and colour is converted for
-// the input's pixels alone. No picture is made on the way.
+// Only the source pixels that the filter reads are converted, and no picture is made on the way.
+// They are converted before they are blended: video overshoots black and white at sharp edges, and
+// clamping that after the blend is wrong by dozens of levels there.
 #pragma once
 
 #include <array>
@@ -33,8 +33,14 @@ class FusedPass {
  private:
   using Rows = std::array<std::vector<float>, 3>;
 
-  void resize_row(const Image& image, int row);
-  void color_row();
+  // A source row in the input's colours and width.
+  struct Sampled {
+    int row = -1;
+    Rows channels;
+  };
+
+  const Rows& sample_row(const Image& image, int row);
+  void blend_row(const Image& image, int row);
   void store_row(const Rows& channels, int y, std::byte* tensor);
 
   const RowKernels& kernels_;
@@ -42,16 +48,16 @@ class FusedPass {
   Image example_;  // Its planes are never read.
   PixelLayout pixels_;
   Mapping mapping_;
-  Axis columns_;
-  Axis rows_;
+  ColumnTable across_;
+  Taps down_;
   ColorTransform color_;
-  std::array<Taps, 3> down_;    // For each plane.
-  std::array<Taps, 3> across_;  // For each component.
+  std::array<float, 3> gain_{};
+  std::array<float, 3> bias_{};
 
-  Rows blended_;     // A source row of each plane.
-  Rows components_;  // The picture's part of an input row, in the source's colours.
-  Rows channels_;    // A whole input row.
-  Rows padding_;     // A whole input row outside the picture.
+  std::array<Sampled, 4> recent_;  // Neighbouring input rows share up to four source rows.
+  std::vector<float> zeros_;
+  Rows channels_;  // A whole input row.
+  Rows padding_;   // A whole input row outside the picture.
   std::vector<float> interleaved_;
 };
 

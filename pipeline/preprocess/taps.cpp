@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/pixel_layout.h"
-#include "pipeline/preprocess/kernels/row_kernels.h"
-
 namespace sightd {
 namespace {
 
@@ -47,39 +44,45 @@ void for_each_weight(Filter filter, const Axis& axis, int output, Visit visit) {
 
 }  // namespace
 
-Taps make_taps(Filter filter, const Axis& axis, int shift) {
-  const int samples = subsampled(axis.source, shift);
-  Taps result{.taps = 1, .starts = std::vector<int32_t>(axis.count, samples)};
+Taps make_taps(Filter filter, const Axis& axis) {
+  Taps result{.taps = 1, .starts = std::vector<int32_t>(axis.count, axis.source)};
   for (int output = 0; output < axis.count; ++output) {
     int32_t& start = result.starts[output];
     for_each_weight(filter, axis, output, [&](int pixel, double /*weight*/) {
-      start = std::min(start, pixel >> shift);
-      result.taps = std::max(result.taps, (pixel >> shift) - start + 1);
+      start = std::min(start, pixel);
+      result.taps = std::max(result.taps, pixel - start + 1);
     });
   }
   result.weights.resize(static_cast<size_t>(axis.count) * result.taps);
   for (int output = 0; output < axis.count; ++output) {
     int32_t& start = result.starts[output];
-    start = std::min(start, samples - result.taps);
+    start = std::min(start, axis.source - result.taps);
     for_each_weight(filter, axis, output, [&](int pixel, double weight) {
-      result.weights[output * result.taps + (pixel >> shift) - start] += static_cast<float>(weight);
+      result.weights[output * result.taps + pixel - start] += static_cast<float>(weight);
     });
   }
   return result;
 }
 
-Taps group_by_lanes(const Taps& taps, int step) {
-  const size_t padded = (taps.starts.size() + kRowLanes - 1) / kRowLanes * kRowLanes;
-  Taps grouped{taps.taps, std::vector<int32_t>(padded), std::vector<float>(padded * taps.taps)};
-  for (size_t output = 0; output < taps.starts.size(); ++output) {
-    grouped.starts[output] = taps.starts[output] * step;
-    const size_t lane = output % kRowLanes;
-    for (int tap = 0; tap < taps.taps; ++tap) {
-      grouped.weights[(output - lane) * taps.taps + tap * kRowLanes + lane] =
-          taps.weights[output * taps.taps + tap];
+ColumnTable::ColumnTable(const Taps& taps, const PixelLayout& pixels)
+    : outputs_(static_cast<int>(taps.starts.size())), taps_(taps.taps) {
+  const Component& luma = pixels.component[0];
+  const Component& chroma = pixels.component[1];
+  for (int group = 0; group < outputs_; group += kRowLanes) {
+    for (int tap = 0; tap < taps_; ++tap) {
+      for (int lane = 0; lane < kRowLanes; ++lane) {
+        const int output = std::min(group + lane, outputs_ - 1);
+        const int pixel = taps.starts[output] + tap;
+        luma_offsets_.push_back(pixel * luma.step);
+        chroma_offsets_.push_back((pixel >> chroma.shift_x) * chroma.step);
+        weights_.push_back(taps.weights[output * taps_ + tap]);
+      }
     }
   }
-  return grouped;
+}
+
+ColumnTaps ColumnTable::view() const {
+  return {outputs_, taps_, luma_offsets_.data(), chroma_offsets_.data(), weights_.data()};
 }
 
 }  // namespace sightd

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "pipeline/pixel_layout.h"
+#include "pipeline/preprocess/kernels/row_kernels.h"
 #include "pipeline/preprocess/options.h"
 
 namespace sightd {
@@ -17,19 +19,30 @@ struct Axis {
   int count = 0;
 };
 
-// Output i is the sum over t < taps of weights[i * taps + t] * sample[starts[i] + t]. All of those
-// samples exist.
+// Output i is the sum over t < taps of weights[i * taps + t] * pixel[starts[i] + t]. All of those
+// pixels exist.
 struct Taps {
   int taps = 0;
   std::vector<int32_t> starts;
   std::vector<float> weights;
 };
 
-// With a `shift`, one sample stands for 2^shift pixels. The result is that of repeating each sample
-// and then resizing, which is how decoders treated the chroma of the frames that models learn from.
-Taps make_taps(Filter filter, const Axis& axis, int shift);
+Taps make_taps(Filter filter, const Axis& axis);
 
-// The same taps in the order of RowKernels::resample, for samples that lie `step` apart.
-Taps group_by_lanes(const Taps& taps, int step);
+// The taps across a row, laid out for the row kernels. A chroma sample serves every pixel that it
+// covers, as it does in OpenCV's and FFmpeg's usual conversions.
+class ColumnTable {
+ public:
+  ColumnTable(const Taps& taps, const PixelLayout& pixels);
+
+  ColumnTaps view() const;
+
+ private:
+  int outputs_;
+  int taps_;
+  std::vector<int32_t> luma_offsets_;
+  std::vector<int32_t> chroma_offsets_;
+  std::vector<float> weights_;
+};
 
 }  // namespace sightd

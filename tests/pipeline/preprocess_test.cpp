@@ -63,6 +63,21 @@ Triple unclamped_rgb_at(const Image& image, int x, int y) {
   return {level(a) + k[0] * v, level(a) - k[1] * u - k[2] * v, level(a) + k[3] * u};
 }
 
+Triple clamped(Triple pixel) {
+  for (double& value : pixel) {
+    value = std::clamp(value, 0.0, 255.0);
+  }
+  return pixel;
+}
+
+Triple converted_at(const Image& image, ColorOrder order, int channels, int x, int y) {
+  const auto [red, green, blue] = unclamped_rgb_at(image, x, y);
+  if (channels == 1) {
+    return clamped({0.299 * red + 0.587 * green + 0.114 * blue});
+  }
+  return clamped(order == ColorOrder::kBgr ? Triple{blue, green, red} : Triple{red, green, blue});
+}
+
 std::vector<std::pair<int, double>> weights_for(Filter filter, int output, int source, int scaled) {
   const double ratio = static_cast<double>(source) / scaled;
   std::vector<std::pair<int, double>> weights;
@@ -98,21 +113,13 @@ Triple reference_pixel(const Image& image, const PreprocessOptions& options, int
   for (const auto& [row, down] :
        weights_for(options.filter, y, image.size.height, mapping.scaled.height)) {
     for (const auto& [column, across] : columns) {
-      const Triple rgb = unclamped_rgb_at(image, column, row);
+      const Triple pixel = converted_at(image, options.color, channels, column, row);
       for (int channel = 0; channel < 3; ++channel) {
-        sum[channel] += down * across * rgb[channel];
+        sum[channel] += down * across * pixel[channel];
       }
     }
   }
-  if (channels == 1) {
-    sum[0] = 0.299 * sum[0] + 0.587 * sum[1] + 0.114 * sum[2];
-  } else if (options.color == ColorOrder::kBgr) {
-    std::swap(sum[0], sum[2]);
-  }
-  for (double& value : sum) {
-    value = std::clamp(value, 0.0, 255.0);
-  }
-  return sum;
+  return clamped(sum);
 }
 
 // A random frame, with random settings, whose planes each touch a guard page.
@@ -198,6 +205,17 @@ TEST(Preprocess, EveryInstructionSetMatchesThePlainReferenceAndStaysInBounds) {
   }
 }
 
+TEST(Preprocess, ClampsOvershootBeforeBlendingIt) {
+  const uint8_t luma[] = {16, 255};  // Black, and whiter than white.
+  const uint8_t chroma[] = {128, 128};
+  const Image image{
+      PixelFormat::kNv12, {2, 1}, {{{luma, 2}, {chroma, 2}}}, {}, ColorRange::kLimited};
+  float rgb[3] = {};
+  Preprocessor({}, {DType::kFloat32, {1, 3, 1, 1}})
+      .run(image, std::as_writable_bytes(std::span(rgb)));
+  EXPECT_NEAR(rgb[1], 127.5, 1e-3);
+}
+
 TEST(Preprocess, PlacesTheFrameAsEachResizeSays) {
   const auto place = [](Resize resize, Align align, Size frame) {
     return place_frame({.resize = resize, .align = align}, frame, {416, 416});
@@ -224,11 +242,13 @@ TEST(Preprocess, MapsBoxesBackToTheFrameAndClipsThem) {
   EXPECT_FLOAT_EQ(box.y2, 100);
 }
 
-TEST(Preprocess, FollowsFramesThatChangeSizeAndRange) {
+TEST(Preprocess, FollowsFramesThatChangeContentSizeAndRange) {
   Preprocessor preprocessor({}, {DType::kUint8, {1, 1, 4, 4}});
   std::vector<std::byte> tensor(preprocessor.max_bytes());
-  const std::vector<uint8_t> pixels(100, 235);
-  Image image{PixelFormat::kGrey, {10, 10}, {Plane{pixels.data(), 10}}};
+  std::vector<uint8_t> pixels(20);
+  Image image{PixelFormat::kGrey, {10, 2}, {Plane{pixels.data(), 10}}};
+  preprocessor.run(image, tensor);
+  std::fill(pixels.begin(), pixels.end(), 235);
   preprocessor.run(image, tensor);
   EXPECT_EQ(tensor[0], std::byte{235});
   image.range = ColorRange::kLimited;

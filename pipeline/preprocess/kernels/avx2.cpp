@@ -10,25 +10,17 @@ struct Lanes {
   using Vector = __m256;
 
   static Vector splat(float value) { return _mm256_set1_ps(value); }
-  static Vector multiply(Vector a, Vector b) { return _mm256_mul_ps(a, b); }
   static Vector multiply_add(Vector a, Vector b, Vector c) { return _mm256_fmadd_ps(a, b, c); }
   static Vector min(Vector a, Vector b) { return _mm256_min_ps(a, b); }
   static Vector max(Vector a, Vector b) { return _mm256_max_ps(a, b); }
   static Vector load(const float* from) { return _mm256_loadu_ps(from); }
 
-  static Vector load_bytes(const uint8_t* from) {
-    const __m128i bytes = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(from));
+  // The gather instruction reads four bytes a lane, which could leave the frame.
+  static Vector gather_bytes(const uint8_t* row, const int32_t* at) {
+    const auto lane = [&](int index) { return static_cast<char>(row[at[index]]); };
+    const __m128i bytes = _mm_setr_epi8(lane(0), lane(1), lane(2), lane(3), lane(4), lane(5),
+                                        lane(6), lane(7), 0, 0, 0, 0, 0, 0, 0, 0);
     return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(bytes));
-  }
-
-  // The gather instruction is slower than this on AMD, and on Intel since its Downfall microcode.
-  static Vector gather(const float* row, const int32_t* at) {
-    const auto lane = [&](int index) { return _mm256_broadcast_ss(row + at[index]); };
-    const Vector low = _mm256_blend_ps(_mm256_blend_ps(lane(0), lane(1), 0x02),
-                                       _mm256_blend_ps(lane(2), lane(3), 0x08), 0x0C);
-    const Vector high = _mm256_blend_ps(_mm256_blend_ps(lane(4), lane(5), 0x20),
-                                        _mm256_blend_ps(lane(6), lane(7), 0x80), 0xC0);
-    return _mm256_blend_ps(low, high, 0xF0);
   }
 
   static void store(Vector value, float* to) { _mm256_storeu_ps(to, value); }

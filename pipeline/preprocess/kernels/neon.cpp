@@ -15,10 +15,6 @@ struct Lanes {
 
   static Vector splat(float value) { return {vdupq_n_f32(value), vdupq_n_f32(value)}; }
 
-  static Vector multiply(Vector a, Vector b) {
-    return {vmulq_f32(a.low, b.low), vmulq_f32(a.high, b.high)};
-  }
-
   static Vector multiply_add(Vector a, Vector b, Vector c) {
 #if defined(__aarch64__)
     return {vfmaq_f32(c.low, a.low, b.low), vfmaq_f32(c.high, a.high, b.high)};
@@ -37,21 +33,18 @@ struct Lanes {
 
   static Vector load(const float* from) { return {vld1q_f32(from), vld1q_f32(from + 4)}; }
 
-  static Vector load_bytes(const uint8_t* from) {
-    const uint16x8_t shorts = vmovl_u8(vld1_u8(from));
+  static Vector gather_bytes(const uint8_t* row, const int32_t* at) {
+    uint8x8_t bytes = vld1_dup_u8(row + at[0]);
+    bytes = vld1_lane_u8(row + at[1], bytes, 1);
+    bytes = vld1_lane_u8(row + at[2], bytes, 2);
+    bytes = vld1_lane_u8(row + at[3], bytes, 3);
+    bytes = vld1_lane_u8(row + at[4], bytes, 4);
+    bytes = vld1_lane_u8(row + at[5], bytes, 5);
+    bytes = vld1_lane_u8(row + at[6], bytes, 6);
+    bytes = vld1_lane_u8(row + at[7], bytes, 7);
+    const uint16x8_t shorts = vmovl_u8(bytes);
     return {vcvtq_f32_u32(vmovl_u16(vget_low_u16(shorts))),
             vcvtq_f32_u32(vmovl_u16(vget_high_u16(shorts)))};
-  }
-
-  static float32x4_t gather_four(const float* row, const int32_t* at) {
-    float32x4_t value = vld1q_dup_f32(row + at[0]);
-    value = vld1q_lane_f32(row + at[1], value, 1);
-    value = vld1q_lane_f32(row + at[2], value, 2);
-    return vld1q_lane_f32(row + at[3], value, 3);
-  }
-
-  static Vector gather(const float* row, const int32_t* at) {
-    return {gather_four(row, at), gather_four(row, at + 4)};
   }
 
   static void store(Vector value, float* to) {

@@ -8,11 +8,9 @@ namespace {
 struct Lanes {
   using Vector [[gnu::vector_size(32)]] = float;
   using Integers [[gnu::vector_size(32)]] = int32_t;
-  using Shorts [[gnu::vector_size(16)]] = uint16_t;
   using Bytes [[gnu::vector_size(8)]] = uint8_t;
 
   static Vector splat(float value) { return Vector{} + value; }
-  static Vector multiply(Vector a, Vector b) { return a * b; }
   static Vector multiply_add(Vector a, Vector b, Vector c) { return a * b + c; }
   static Vector min(Vector a, Vector b) { return a < b ? a : b; }
   static Vector max(Vector a, Vector b) { return a > b ? a : b; }
@@ -23,17 +21,10 @@ struct Lanes {
     return value;
   }
 
-  // Widening by steps is what GCC turns into vector instructions.
-  static Vector load_bytes(const uint8_t* from) {
-    Bytes bytes;
-    std::memcpy(&bytes, from, sizeof bytes);
-    const Shorts shorts = __builtin_convertvector(bytes, Shorts);
-    return __builtin_convertvector(__builtin_convertvector(shorts, Integers), Vector);
-  }
-
-  static Vector gather(const float* row, const int32_t* at) {
-    return Vector{row[at[0]], row[at[1]], row[at[2]], row[at[3]],
-                  row[at[4]], row[at[5]], row[at[6]], row[at[7]]};
+  static Vector gather_bytes(const uint8_t* row, const int32_t* at) {
+    const Integers bytes{row[at[0]], row[at[1]], row[at[2]], row[at[3]],
+                         row[at[4]], row[at[5]], row[at[6]], row[at[7]]};
+    return __builtin_convertvector(bytes, Vector);
   }
 
   static void store(Vector value, float* to) { std::memcpy(to, &value, sizeof value); }

@@ -13,28 +13,33 @@ namespace sightd {
 
 constexpr int kRowLanes = 8;
 
-// Channel c = clamp(matrix[c] . (a, b, c, 1), 0, 255) * gain[c] + bias[c], for components a, b, c.
+// Channel c = terms[c] . (a, b, c, 1), for a pixel's components a, b and c.
 struct ColorTransform {
-  int channels = 3;
-  float matrix[3][4] = {};
-  float gain[3] = {};
-  float bias[3] = {};
+  float terms[3][4] = {};
+};
+
+// Which pixels of a source row make up each output. The arrays are padded to whole groups of
+// kRowLanes outputs, and ordered by group, then tap, then lane.
+struct ColumnTaps {
+  int outputs = 0;
+  int taps = 0;
+  const int32_t* luma_offsets = nullptr;    // Bytes into the first component's row.
+  const int32_t* chroma_offsets = nullptr;  // Bytes into the other two.
+  const float* weights = nullptr;
 };
 
 struct RowKernels {
   const char* name;
 
-  // out[x] = the sum over t of weights[t] * first[t * stride + x]
-  void (*blend_rows)(const uint8_t* first, ptrdiff_t stride, const float* weights, int taps,
-                     int count, float* out);
+  // Converts the pixels that the taps name, clamps them to 0..255, and sums them by their weights.
+  void (*sample)(const uint8_t* const components[3], const ColumnTaps& columns,
+                 const ColorTransform& color, float* const channels[3]);
 
-  // out[x] = the sum over t of weight(x, t) * row[starts[x] + t * step]. `starts` is padded to
-  // whole groups of kRowLanes outputs, and `weights` is ordered by group, then tap, then lane.
-  void (*resample)(const float* row, int step, const int32_t* starts, const float* weights,
-                   int taps, int count, float* out);
+  // out = base + weight * row. `out` may be `base`.
+  void (*add_weighted)(const float* base, const float* row, float weight, int count, float* out);
 
-  void (*transform)(const ColorTransform& color, const float* const* components, int count,
-                    float* const* channels);
+  // row = clamp(row, 0, 255) * gain + bias
+  void (*normalise)(float* row, float gain, float bias, int count);
 
   // Bytes are rounded and saturated.
   void (*store_float32)(const float* row, int count, void* out);

@@ -14,77 +14,54 @@ template <typename Lanes>
 struct RowLoops {
   using Vector = typename Lanes::Vector;
 
-  // kTaps is the number of taps where it is known, and else 0.
-  template <int kTaps>
-  static void blend(const uint8_t* first, ptrdiff_t stride, const float* __restrict weights,
-                    int taps, int count, float* __restrict out) {
-    taps = kTaps > 0 ? kTaps : taps;
-    int x = 0;
-    for (; x + kRowLanes <= count; x += kRowLanes) {
-      Vector sum = Lanes::multiply(Lanes::load_bytes(first + x), Lanes::splat(weights[0]));
-      for (int tap = 1; tap < taps; ++tap) {
-        sum = Lanes::multiply_add(Lanes::load_bytes(first + tap * stride + x),
-                                  Lanes::splat(weights[tap]), sum);
-      }
-      Lanes::store(sum, out + x);
-    }
-    for (; x < count; ++x) {
-      out[x] = 0;
-      for (int tap = 0; tap < taps; ++tap) {
-        out[x] += weights[tap] * first[tap * stride + x];
-      }
-    }
-  }
-
-  static void blend_rows(const uint8_t* first, ptrdiff_t stride, const float* weights, int taps,
-                         int count, float* out) {
-    const auto loop = taps == 1 ? blend<1> : taps == 2 ? blend<2> : blend<0>;
-    loop(first, stride, weights, taps, count, out);
-  }
-
-  template <int kTaps>
-  static void gather(const float* row, int step, const int32_t* starts, const float* weights,
-                     int taps, int count, float* __restrict out) {
-    taps = kTaps > 0 ? kTaps : taps;
-    for (int x = 0; x < count; x += kRowLanes) {
-      Vector sum = Lanes::splat(0);
-      for (int tap = 0; tap < taps; ++tap, weights += kRowLanes) {
-        sum = Lanes::multiply_add(Lanes::gather(row + tap * step, starts + x), Lanes::load(weights),
-                                  sum);
-      }
-      Lanes::store(sum, out + x);
-    }
-  }
-
-  static void resample(const float* row, int step, const int32_t* starts, const float* weights,
-                       int taps, int count, float* out) {
-    const auto loop = taps == 2 ? gather<2> : gather<0>;
-    loop(row, step, starts, weights, taps, count, out);
-  }
-
   static Vector clamp_to_byte(Vector value) {
     return Lanes::min(Lanes::max(value, Lanes::splat(0)), Lanes::splat(255));
   }
 
-  static void transform(const ColorTransform& color, const float* const* components, int count,
-                        float* const* channels) {
-    const float* const a = components[0];
-    const float* const b = components[1];
-    const float* const c = components[2];
-    for (int channel = 0; channel < color.channels; ++channel) {
-      const Vector of_a = Lanes::splat(color.matrix[channel][0]);
-      const Vector of_b = Lanes::splat(color.matrix[channel][1]);
-      const Vector of_c = Lanes::splat(color.matrix[channel][2]);
-      const Vector offset = Lanes::splat(color.matrix[channel][3]);
-      const Vector gain = Lanes::splat(color.gain[channel]);
-      const Vector bias = Lanes::splat(color.bias[channel]);
-      float* const out = channels[channel];
-      for (int x = 0; x < count; x += kRowLanes) {
-        Vector pixel = Lanes::multiply_add(Lanes::load(a + x), of_a, offset);
-        pixel = Lanes::multiply_add(Lanes::load(b + x), of_b, pixel);
-        pixel = Lanes::multiply_add(Lanes::load(c + x), of_c, pixel);
-        Lanes::store(Lanes::multiply_add(clamp_to_byte(pixel), gain, bias), out + x);
+  static Vector convert(const float (&terms)[4], Vector a, Vector b, Vector c) {
+    Vector value = Lanes::multiply_add(a, Lanes::splat(terms[0]), Lanes::splat(terms[3]));
+    value = Lanes::multiply_add(b, Lanes::splat(terms[1]), value);
+    return clamp_to_byte(Lanes::multiply_add(c, Lanes::splat(terms[2]), value));
+  }
+
+  static void sample(const uint8_t* const components[3], const ColumnTaps& given_columns,
+                     const ColorTransform& given_color, float* const channels[3]) {
+    // Copies, which the compiler knows that the stores leave alone.
+    const ColumnTaps columns = given_columns;
+    const ColorTransform color = given_color;
+    size_t at = 0;
+    for (int x = 0; x < columns.outputs; x += kRowLanes) {
+      Vector first = Lanes::splat(0);
+      Vector second = first;
+      Vector third = first;
+      for (int tap = 0; tap < columns.taps; ++tap, at += kRowLanes) {
+        const Vector a = Lanes::gather_bytes(components[0], columns.luma_offsets + at);
+        const Vector b = Lanes::gather_bytes(components[1], columns.chroma_offsets + at);
+        const Vector c = Lanes::gather_bytes(components[2], columns.chroma_offsets + at);
+        const Vector weight = Lanes::load(columns.weights + at);
+        first = Lanes::multiply_add(convert(color.terms[0], a, b, c), weight, first);
+        second = Lanes::multiply_add(convert(color.terms[1], a, b, c), weight, second);
+        third = Lanes::multiply_add(convert(color.terms[2], a, b, c), weight, third);
       }
+      Lanes::store(first, channels[0] + x);
+      Lanes::store(second, channels[1] + x);
+      Lanes::store(third, channels[2] + x);
+    }
+  }
+
+  static void add_weighted(const float* base, const float* row, float weight, int count,
+                           float* out) {
+    for (int x = 0; x < count; x += kRowLanes) {
+      Lanes::store(
+          Lanes::multiply_add(Lanes::load(row + x), Lanes::splat(weight), Lanes::load(base + x)),
+          out + x);
+    }
+  }
+
+  static void normalise(float* row, float gain, float bias, int count) {
+    for (int x = 0; x < count; x += kRowLanes) {
+      const Vector pixel = clamp_to_byte(Lanes::load(row + x));
+      Lanes::store(Lanes::multiply_add(pixel, Lanes::splat(gain), Lanes::splat(bias)), row + x);
     }
   }
 
@@ -109,9 +86,9 @@ struct RowLoops {
 
   static constexpr RowKernels table(const char* name) {
     return {name,
-            blend_rows,
-            resample,
-            transform,
+            sample,
+            add_weighted,
+            normalise,
             store<float, Lanes::store>,
             store<uint16_t, Lanes::store_halves>,
             store<uint8_t, store_rounded>};
