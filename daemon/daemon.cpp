@@ -147,7 +147,10 @@ class Daemon {
       log::error("a thread is stuck; exiting without it");
       std::_Exit(1);
     }).detach();
-    flush_timer_.start(kFlushTimeout, [this] { loop_.stop(); });
+    flush_timer_.start(kFlushTimeout, [this] {
+      log::warning("stopping without waiting any longer for the last messages to be delivered");
+      loop_.stop();
+    });
     stop_work();
   }
 

@@ -75,19 +75,16 @@ bool Pipeline::retry_until(const std::function<void()>& attempt) {
       }
       return true;
     } catch (const Error& error) {
-      const bool refused = error.kind() == ErrorKind::kBadInput && model.trouble().empty();
+      // Such as labels that don't fit a model which loaded late. The user may yet mend the file.
+      const bool refused = error.kind() == ErrorKind::kBadInput;
       if (!live_ && !config_.source.loop && (refused || model.is_set_aside())) {
         give_up(refused ? error.what() : model.trouble());
         return false;
       }
       std::unique_lock lock(mutex_);
-      if (refused && !stopping_) {
-        // Settings that don't fit a model which loaded late. Mending a label file is enough.
-        trouble_ = error.what();
-        on_change_();
-        changed_.wait_for(lock, 5s, [this] { return stopping_; });
-      }
-      if (stopping_) {
+      trouble_ = refused ? error.what() : "";
+      on_change_();
+      if (changed_.wait_for(lock, refused ? 2s : 50ms, [this] { return stopping_; })) {
         return false;
       }
     }

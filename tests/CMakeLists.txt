@@ -24,4 +24,5 @@ add_subdirectory(plugins/host)
 
 if(NOT SIGHTD_ENGINE_ONLY)
   add_subdirectory(pipeline)
+  add_subdirectory(daemon)
 endif()

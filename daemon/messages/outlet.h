@@ -14,7 +14,7 @@ enum class Delivery {
 };
 
 struct OutletCounters {
-  uint64_t depth = 0;  // Messages that the broker has yet to confirm.
+  uint64_t depth = 0;  // Messages that are waiting, and lossless ones that are unconfirmed.
   uint64_t dropped = 0;
 };
 

@@ -69,4 +69,10 @@ void SendQueue::rewind(const std::string& first_topic) {
   resend_state(first_topic);
 }
 
+OutletCounters SendQueue::counters() const {
+  const size_t to_repeat = std::count_if(
+      sent_.begin(), sent_.end(), [](const Entry& entry) { return entry.kind == Kind::kLossless; });
+  return {waiting_.size() + to_repeat, dropped_};
+}
+
 }  // namespace sightd

@@ -41,7 +41,7 @@ class SendQueue {
   bool has_lossless() const { return lossless_ > 0; }
   size_t unconfirmed() const { return sent_.size(); }
   bool is_empty() const { return waiting_.empty() && sent_.empty(); }
-  OutletCounters counters() const { return {waiting_.size() + sent_.size(), dropped_}; }
+  OutletCounters counters() const;
 
  private:
   enum class Kind { kState, kFresh, kLossless };

@@ -6,7 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 
 def save(folder, nodes, inputs, outputs, constants=None, settings=None):
-    """Writes model.onnx, and `settings` as model.yaml. `inputs` and `outputs` map names to shapes."""
+    """Writes model.onnx, and `settings` as model.yaml. Tensors are given as {name: shape}."""
 
     def describe(tensors):
         return [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in tensors.items()]
@@ -21,7 +21,7 @@ def save(folder, nodes, inputs, outputs, constants=None, settings=None):
     return folder
 
 
-def write_square_detector(folder):
+def write_square_detector(folder, labels=("red", "blue")):
     """A YOLOX of 128x128 that reports each 16x16 cell filled with red or with blue."""
     nodes = []
     constants = {"rows": np.array([1, 7, -1], np.int64)}
@@ -45,7 +45,8 @@ def write_square_detector(folder):
         helper.make_node("Transpose", ["columns"], ["output"], perm=[0, 2, 1]),
     ]
     inputs, outputs = {"image": [1, 3, 128, 128]}, {"output": [1, 336, 7]}
-    return save(folder, nodes, inputs, outputs, constants, "postprocess: {labels: [red, blue]}\n")
+    settings = f"postprocess: {{labels: [{', '.join(labels)}]}}\n"
+    return save(folder, nodes, inputs, outputs, constants, settings)
 
 
 def write_colour_classifier(folder):

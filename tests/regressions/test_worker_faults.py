@@ -1,0 +1,207 @@
+"""A dying driver can't kill the daemon (as it did in Paddle 40473), nor pass for "nothing seen"."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from support.models import set_fault, write_colour_classifier
+from support.scenes import write_colour_pictures
+from support.waiting import wait_until
+
+
+def pipeline(source, model, **infer):
+    return {"source": source, "infer": {"model": model, "backend": "faulty", **infer}}
+
+
+@pytest.fixture
+def camera(tmp_path):
+    folder = write_colour_pictures(tmp_path / "camera", ["red"])
+    return {"url": folder, "realtime": True, "loop": True, "fps": 50}
+
+
+def answer(result):
+    return "error" if "error" in result else result["classes"][0]["label"]
+
+
+def worker(messages):
+    return (messages.latest("health").get("workers") or [{}])[0]
+
+
+def wait_for_good_result(daemon, messages, name="yard"):
+    before = len(messages.payloads(f"{name}/results"))
+    daemon.wait_until(lambda: "red" in map(answer, messages.json(f"{name}/results")[before:]))
+
+
+def test_the_frame_that_crashes_is_reported_and_never_replayed(sightd, colour_classifier, tmp_path):
+    pictures = write_colour_pictures(tmp_path / "in", ["red", "green", "blue", "red"])
+    set_fault(colour_classifier, "abort_on_green")
+    run = sightd.run("run", sightd.config({"yard": pipeline(pictures, colour_classifier)}))
+    assert [answer(result) for result in run.results] == ["red", "error", "blue", "red"]
+    assert "killed by SIGABRT while running" in run.results[1]["error"]
+    assert "classes" not in run.results[1] and "objects" not in run.results[1]
+    assert run.log.count("starting another") == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("abort_run", "killed by SIGABRT while running"),
+        ("hang_run", "hung for 1 s (worker.run_timeout)"),
+        ("lose_run", "the device fell off the bus"),
+        ("fail_run", "failing as asked"),
+        ("babble_run", "sent a bad reply"),
+        ("overflow", "doesn't fit"),
+        ("wrong_type", "int32"),
+        ("nan", "NaN"),
+    ],
+)
+def test_a_fault_in_a_run_is_told_and_the_pipeline_recovers(
+    sightd, broker, camera, colour_classifier, fault, cause
+):
+    messages = broker.subscribe()
+    patience = {"run_timeout": 1, "retry_after": 0.2}
+    daemon = sightd.start({"yard": pipeline(camera, colour_classifier)}, broker, worker=patience)
+    wait_for_good_result(daemon, messages)
+
+    set_fault(colour_classifier, fault)
+    daemon.wait_until(lambda: cause in messages.reason("yard"))
+    assert messages.state("yard") == "degraded"
+    daemon.wait_until(
+        lambda: any(cause in r.get("error", "") for r in messages.json("yard/results"))
+    )
+
+    set_fault(colour_classifier, "")
+    wait_for_good_result(daemon, messages)
+    daemon.wait_until(lambda: messages.state("yard") == "running")
+    assert daemon.stop() == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("abort_load", "killed by SIGABRT while loading"),
+        ("hang_load", "worker.load_timeout"),
+        ("abort_prepare", "killed by SIGABRT while preparing"),
+        ("hang_prepare", "worker.prepare_timeout"),
+    ],
+)
+def test_a_fault_at_the_start_is_not_fatal(sightd, broker, camera, colour_classifier, fault, cause):
+    set_fault(colour_classifier, fault)
+    messages = broker.subscribe()
+    patience = {"load_timeout": 1, "prepare_timeout": 1, "retry_after": 0.2}
+    daemon = sightd.start({"yard": pipeline(camera, colour_classifier)}, broker, worker=patience)
+    daemon.wait_until(lambda: cause in messages.reason("yard"))
+    assert messages.payloads("yard/results") == []
+    set_fault(colour_classifier, "")
+    wait_for_good_result(daemon, messages)
+
+
+def test_labels_that_do_not_fit_a_model_that_loaded_late_are_told_and_can_be_mended(
+    sightd, broker, camera, colour_classifier, tmp_path
+):
+    set_fault(colour_classifier, "abort_load")
+    (tmp_path / "names.txt").write_text("red\n")
+    messages = broker.subscribe()
+    yard = {**pipeline(camera, colour_classifier), "postprocess": {"labels": "names.txt"}}
+    daemon = sightd.start({"yard": yard}, broker, worker={"retry_after": 0.2})
+    daemon.wait_until(lambda: "SIGABRT" in messages.reason("yard"))
+    set_fault(colour_classifier, "")
+    daemon.wait_until(lambda: "postprocess.labels" in messages.reason("yard"))
+    (tmp_path / "names.txt").write_text("red\ngreen\nblue\n")
+    wait_for_good_result(daemon, messages)
+
+
+def test_a_killed_worker_is_replaced_each_time(sightd, broker, camera, colour_classifier):
+    messages = broker.subscribe()
+    daemon = sightd.start({"yard": pipeline(camera, colour_classifier)}, broker)
+    for restarts in range(5):
+        daemon.wait_until(lambda n=restarts: worker(messages).get("restarts") == n)
+        pid = daemon.wait_until(lambda: worker(messages)["pid"])
+        for _ in range(12):
+            wait_for_good_result(daemon, messages)
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda old=pid: not Path(f"/proc/{old}").exists())
+    wait_for_good_result(daemon, messages)
+    assert "set aside" not in daemon.log
+
+
+def test_a_worker_that_is_killed_while_idle_is_replaced(sightd, broker, colour_classifier):
+    messages = broker.subscribe()
+    daemon = sightd.start({"yard": pipeline("/dev/no-such-camera", colour_classifier)}, broker)
+    first = daemon.wait_until(lambda: worker(messages).get("pid"))
+    os.kill(first, signal.SIGKILL)
+    daemon.wait_until(lambda: worker(messages)["pid"] not in (None, first))
+    assert worker(messages)["restarts"] == 1
+
+
+@pytest.mark.parametrize("lanes", [1, 3])
+def test_a_crashing_model_is_set_aside_and_its_neighbour_is_not(
+    sightd, broker, camera, tmp_path, lanes
+):
+    guilty = write_colour_classifier(tmp_path / "guilty")
+    innocent = write_colour_classifier(tmp_path / "innocent")
+    set_fault(innocent, "slow_run")  # So that it is in the worker whenever it may be.
+    set_fault(guilty, "abort_run")
+    messages = broker.subscribe()
+    pipelines = {"yard": pipeline(camera, innocent, lanes=lanes), "door": pipeline(camera, guilty)}
+    daemon = sightd.start(pipelines, broker)
+    daemon.wait_until(lambda: "set aside for 60 s" in messages.reason("door"))
+    wait_for_good_result(daemon, messages)
+    daemon.wait_until(lambda: messages.state("yard") == "running")
+    assert worker(messages)["restarts"] == 3
+    assert len(messages.latest("health")["workers"]) == 1
+
+
+def test_a_crashing_model_moves_to_its_next_backend(sightd, colour_classifier, tmp_path):
+    pictures = write_colour_pictures(tmp_path / "in", ["red", "green", "blue"] * 2)
+    set_fault(colour_classifier, "abort_run")
+    yard = pipeline(pictures, colour_classifier, backend=["faulty", "cpu_neon"])
+    run = sightd.run("run", sightd.config({"yard": yard}))
+    assert [answer(r) for r in run.results] == ["error"] * 3 + ["red", "green", "blue"]
+    assert [r["backend"] for r in run.results] == ["faulty"] * 3 + ["cpu_neon"] * 3
+    assert "moved to cpu_neon after 3 failures on faulty" in run.log
+
+
+def test_a_backend_named_by_the_flag_never_falls_back(sightd, colour_classifier, tmp_path):
+    pictures = write_colour_pictures(tmp_path / "in", ["red"] * 8)
+    set_fault(colour_classifier, "abort_run")
+    yard = pipeline(pictures, colour_classifier, backend=["faulty", "cpu_neon"])
+    run = sightd.run("run", sightd.config({"yard": yard}), "--backend", "faulty", status=1)
+    assert [answer(r) for r in run.results] == ["error"] * 3
+    assert "yard: ended: set aside" in run.log
+
+
+def test_a_plugin_of_another_abi_is_passed_over_or_named(sightd, colour_classifier, tmp_path):
+    pictures = write_colour_pictures(tmp_path / "in", ["blue"])
+    yard = pipeline(pictures, colour_classifier, backend=["wrong_abi", "faulty"])
+    config = sightd.config({"yard": yard})
+    assert [answer(result) for result in sightd.run("run", config).results] == ["blue"]
+    assert "ABI version 2" in sightd.run("check", config, "--backend", "wrong_abi", status=1).log
+
+
+def test_a_model_that_changed_on_disk_is_not_fed_the_old_input(
+    sightd, broker, camera, colour_classifier
+):
+    messages = broker.subscribe()
+    daemon = sightd.start({"yard": pipeline(camera, colour_classifier)}, broker)
+    wait_for_good_result(daemon, messages)
+    set_fault(colour_classifier, "other_input")
+    os.kill(worker(messages)["pid"], signal.SIGKILL)
+    daemon.wait_until(lambda: "restart sightd" in messages.reason("yard"))
+
+
+@pytest.mark.parametrize("fault", ["hang_load", "hang_run"])
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_hung_worker_neither_delays_nor_outlives_the_daemon(
+    sightd, camera, colour_classifier, fault, how
+):
+    set_fault(colour_classifier, fault)
+    daemon = sightd.start({"yard": pipeline(camera, colour_classifier)})
+    daemon.wait_for_log("faulty: hanging in")
+    started = time.monotonic()
+    # This also waits for the log's pipe to close, which the worker holds open while it lives.
+    assert daemon.stop(how) == (0 if how == signal.SIGTERM else -how)
+    assert time.monotonic() - started < 4
+    assert daemon.results == []
