@@ -19,6 +19,7 @@ add_subdirectory(plugins/api)
 
 if(NOT SIGHTD_ENGINE_ONLY)
   add_subdirectory(pipeline)
+  add_subdirectory(systemd)
 endif()
 add_subdirectory(plugins/host)
 add_subdirectory(daemon)

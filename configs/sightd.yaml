@@ -1,0 +1,27 @@
+# One camera, one detector, one broker: the place to start. Before the first run:
+#
+#   sightd pull nanodet
+#   sightd check sightd.yaml
+#
+# To watch the results: mosquitto_sub -v -t 'sightd/#'
+# A line that starts with "#key:" is an option; remove the # to use it.
+version: 1
+
+# Topics are sightd/<device>/<pipeline>/results. The default is the host name.
+#device: gate-01
+
+mqtt:
+  url: mqtt://127.0.0.1:1883
+  #username: sightd
+  #password: ${MQTT_PASSWORD}
+
+pipelines:
+  camera:
+    # With several cameras, use a name under /dev/v4l/by-id/: it survives a replug.
+    source: /dev/video0
+    infer:
+      model: nanodet
+      #threads: 2
+    postprocess:
+      score: 0.4
+      #classes: [person, car]
