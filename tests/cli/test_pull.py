@@ -1,0 +1,78 @@
+"""sightd pull, against a server on loopback."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+SIZE = 3800954
+PATH = "/opencv/object_detection_nanodet/resolve/main/object_detection_nanodet_2022nov.onnx"
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Redirects to where the content is, as the real one does."""
+
+    def do_GET(self):
+        self.server.paths.append(self.path)
+        if self.path == PATH:
+            self.send_response(302)
+            self.send_header("Location", "/blob")
+            self.end_headers()
+            return
+        status, length, content = self.server.answer
+        self.send_response(status)
+        self.send_header("Content-Length", str(length))
+        self.end_headers()
+        self.wfile.write(content)
+
+
+@pytest.fixture
+def hub(sightd):
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.paths = []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        sightd.environment["HF_ENDPOINT"] = f"http://127.0.0.1:{server.server_port}/"
+        sightd.environment["no_proxy"] = "127.0.0.1"
+        yield server
+        server.shutdown()
+
+
+def test_the_list_names_each_model_and_its_licence(sightd):
+    assert "nanodet" in sightd.run("pull", "--list").output
+    entries = json.loads(sightd.run("pull", "--list", "--json").output)
+    assert entries and all(e["licence"] and len(e["sha256"]) == 64 for e in entries)
+
+
+@pytest.mark.parametrize(
+    ("status", "length", "sent", "message"),
+    [
+        (403, 0, 0, "403"),
+        (200, SIZE, SIZE, "SHA-256"),
+        (200, SIZE, 1000, "cannot download"),
+        (200, SIZE + 1, SIZE + 1, "larger than"),
+    ],
+)
+def test_a_bad_download_leaves_nothing_behind(sightd, hub, tmp_path, status, length, sent, message):
+    hub.answer = (status, length, bytes(sent))
+    assert message in sightd.run("pull", "nanodet", "--cache-dir", "cache", status=1).log
+    assert hub.paths == [PATH, "/blob"]
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_pulled_model_is_kept_mended_and_usable_by_name(sightd, hub, test_data):
+    content = (test_data / "models/nanodet_416/model.onnx").read_bytes()
+    hub.answer = (200, len(content), content)
+    first = sightd.run("pull", "nanodet")
+    assert "100%" in first.log
+    model = Path(first.output)
+    assert model.read_bytes() == content
+
+    assert not json.loads(sightd.run("pull", "nanodet", "--json").output)["downloaded"]
+    assert len(hub.paths) == 2
+    model.write_bytes(bytes(SIZE))
+    sightd.run("pull", "nanodet")
+
+    (result,) = sightd.run("infer", "nanodet", test_data / "pictures/dog.jpg").results
+    assert "dog" in [found["label"] for found in result["objects"]]

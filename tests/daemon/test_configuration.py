@@ -1,0 +1,227 @@
+"""A mistake gets status 2 and one message with its place. Files as people write them work."""
+
+import json
+import re
+import shutil
+import socket
+import subprocess
+
+import pytest
+from onnx import helper
+from support import models
+from support.program import PROGRAM, ROOT
+from support.scenes import seen, square_at, square_frame, write_picture
+
+GOOD = """\
+device: box
+pipelines:
+  yard:
+    source: /dev/no-such-camera
+    infer: {model: squares}
+"""
+LAUGHS = "x-0: &a0 [x, x, x, x]\n" + "".join(
+    f"x-{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(9)
+)
+
+
+def with_source(keys):
+    return GOOD.replace("/dev/no-such-camera", keys)
+
+
+def with_mqtt(keys):
+    return GOOD + f"mqtt: {{url: 'mqtt://127.0.0.1:1', {keys}}}\n"
+
+
+MISTAKES = [
+    (
+        GOOD + "    postprocess:\n      treshold: 0.5\n",
+        '7:7: unknown key "treshold" in pipelines.yard.postprocess; did you mean "score"?',
+    ),
+    (GOOD + "mqqt: {}\n", '6:1: unknown key "mqqt"; did you mean "mqtt"?'),
+    (GOOD + "banana: 1\n", '6:1: unknown key "banana"; the keys here are version, device,'),
+    (
+        GOOD + "    postprocess: {score: 30}\n",
+        '6:26: pipelines.yard.postprocess.score must be a number from 0 to 1, but is "30"',
+    ),
+    (GOOD + "    postprocess: {score: .nan}\n", "6:26: *must be a number"),
+    (GOOD + "    postprocess: {score: nan}\n", "6:26: *must be a number"),
+    (GOOD + "    postprocess: {score: 0,5}\n", '6:28: unknown key "5"'),
+    (GOOD + "    postprocess:\n      score:\n      iou: 0.5\n", "7:7: *but is empty"),
+    (GOOD + "    postprocess: yolox\n", "6:18: *must be a map"),
+    (GOOD + "    preprocess: {scale: 1/0}\n", "6:25: *must be a number"),
+    (GOOD + "    preprocess: {mean: [1, 2]}\n", "6:24: *a list of three, but is a list of 2"),
+    (GOOD + "    preprocess: {resize: leterbox}\n", '6:26: *did you mean "letterbox"?'),
+    (GOOD + "    postprocess: {type: yolx}\n", '6:25: *did you mean "yolox"?'),
+    (GOOD + "    postprocess: {type: nanodet}\n", "3:3: pipelines.yard: *nanodet"),
+    (GOOD + "    postprocess: {labels: [one]}\n", "3:3: pipelines.yard: *label"),
+    (GOOD + "    postprocess: {labels: gone.txt}\n", "6:27: *gone.txt: No such file"),
+    (GOOD + "    postprocess: {classes: [bleu]}\n", '3:3: *"bleu"'),
+    (GOOD + "    source: /dev/video1\n", '6:5: duplicate key "source"; it is also on line 4'),
+    (GOOD + "---\ndevice: other\n", "6:1: a second document"),
+    (GOOD.replace("  yard", "\tyard"), "3:1: YAML can't be indented with tabs"),
+    (GOOD.replace("box", '"box'), "1:9: this quote is not closed"),
+    (GOOD.replace("box", "'box") + "state_dir: it'\n", "1:9: this quote is not closed"),
+    (GOOD.replace("box", "!secret name"), "1:9: tags are not supported"),
+    (GOOD + "x-loop: &a [*a]\n", "6:13: an alias can't be used inside its own anchor"),
+    (LAUGHS + GOOD, "5:*over the limit of 20000 values"),
+    (GOOD + "x-deep: " + "[" * 5000 + "]" * 5000, "6:*nested deeper than the limit"),
+    (GOOD + "mqtt: [\n", "7:*not valid YAML"),
+    (GOOD.replace("yard", "a/b"), '3:3: the pipeline name "a/b" can\'t be in an MQTT topic'),
+    (GOOD.replace("box", "box+1"), '1:9: the device name "box+1" can\'t be'),
+    (GOOD.replace("box", r'"a\nb"'), r'1:9: the device name "a\x0ab" can'),
+    (GOOD.replace("box", r'"a\uffff"'), "1:9: the device name"),
+    (GOOD.replace("box", "${UNSET_FOR_TEST}"), "1:9: *variable UNSET_FOR_TEST is not set"),
+    (GOOD + "version: 2\nfuture: 1\n", "6:10: version must be 1"),
+    (GOOD + "    track: true\n", "6:5: pipelines.yard.track is not supported by this version"),
+    (GOOD + "    zones: {a: []}\n", "6:5: pipelines.yard.zones is not supported"),
+    (GOOD + "    publish: {durable: true}\n", "6:15: *durable is not supported"),
+    (GOOD + "http: {listen: x}\n", "6:1: http is not supported"),
+    (GOOD + "mqtt: {url: 'http://me:hunter2@h'}\n", "6:13: mqtt.url must be mqtt://HOST"),
+    (GOOD + "mqtt: {url: 'mqtt://me:hunter2@h:99999'}\n", "6:13: *port"),
+    (GOOD + "mqtt:\n", '6:1: mqtt needs the key "url"'),
+    (with_mqtt("password: ${X}"), '6:*put "${NAME}" in quotes'),
+    (with_mqtt("password: hunter2"), "6:1: *needs a username"),
+    (with_mqtt("password: a, password_file: b"), "6:*both password and password_file"),
+    (with_mqtt("topic_prefix: 'a/#'"), "6:*can't be in an MQTT topic"),
+    (with_mqtt("ca_file: gone.pem"), "6:*gone.pem"),
+    (with_source("gone.avi"), "4:13: pipelines.yard.source: *gone.avi"),
+    (with_source("ftp://me:hunter2@h/x"), "4:13: pipelines.yard.source: *ftp"),
+    (with_source("{url: /dev/video9, size: big}"), "4:38: pipelines.yard.source.size"),
+    (with_source("{url: /dev/video9, loop: maybe}"), "4:38: *must be true or false"),
+    (
+        GOOD.replace("    infer: {model: squares}\n", ""),
+        '3:3: pipelines.yard needs the key "infer"',
+    ),
+    (GOOD.replace("squares", "gone.onnx"), "5:20: *gone.onnx: No such file"),
+    (GOOD.replace("squares", "nanodet"), "5:20: *run: sightd pull nanodet"),
+    (GOOD.replace("squares", "squares, threads: 1.5"), "5:38: *whole number from 1 to 256"),
+    (GOOD.replace("squares", "squares, backend: cpu-neon"), '5:38: *did you mean "cpu_neon"?'),
+    ("pipelines: [yard]\n", "1:12: pipelines must be a map"),
+    ("", '1:1: the file needs the key "pipelines"'),
+    (GOOD.encode().replace(b"yard", b"T\xfcr"), "3: this is not UTF-8"),
+]
+
+
+@pytest.mark.parametrize(("text", "message"), MISTAKES, ids=[m for _, m in MISTAKES])
+def test_a_mistake_is_named_with_its_place(sightd, square_detector, tmp_path, text, message):
+    (tmp_path / "yard.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    refusal = sightd.refusal("check", "yard.yaml")
+    assert re.match("yard.yaml:" + re.escape(message).replace(r"\*", ".*"), refusal)
+    assert "hunter2" not in refusal
+
+
+def write_unsupported_model(path):
+    nodes = [helper.make_node("Hardmax", ["x"], ["a"]), helper.make_node("Det", ["a"], ["y"])]
+    models.save(path.parent, nodes, {"x": [1, 3, 8, 8]}, {"y": [1, 3]})
+
+
+def write_shapeless_model(path):
+    nodes = [helper.make_node("Relu", ["x"], ["y"])]
+    models.save(path.parent, nodes, {"x": [1, 3, 8, 8]}, {"y": [1, 3, 8, 8]})
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda path: path.unlink(), ["no .onnx file"]),
+        (lambda path: path.write_bytes(b""), ["model.onnx"]),
+        (lambda path: path.write_bytes(path.read_bytes()[:5000]), ["model.onnx"]),
+        (lambda path: path.write_text("<html>Not found</html>"), ["model.onnx", "ONNX"]),
+        (write_unsupported_model, ["Hardmax", "Det"]),
+        (write_shapeless_model, ["float32 1x3x8x8", "set postprocess.type"]),
+    ],
+)
+def test_a_bad_model_is_refused_before_any_camera_or_broker_is_opened(
+    sightd, square_detector, colour_classifier, spoil, words
+):
+    spoil(square_detector / "model.onnx")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"127.0.0.1:{server.getsockname()[1]}"
+        pipelines = {
+            "good": {"source": f"rtsp://{address}/a", "infer": {"model": colour_classifier}},
+            "bad": {"source": f"rtsp://{address}/b", "infer": {"model": square_detector}},
+        }
+        refusal = sightd.refusal("run", sightd.config(pipelines, mqtt={"url": f"mqtt://{address}"}))
+        assert all(word in refusal for word in ["pipelines.bad", *words]), refusal
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+HANDWRITTEN = """\
+--- # Ünïcode
+x-usual: &usual
+  source: &picture "bilder/tür.ppm"
+  infer: {model: ../squares, backend: [cuda_jetson, cpu_neon], threads: "01"}
+  preprocess: {resize: LetterBox, color: BGR, scale: 255 / 255}
+  postprocess: {labels: [no, 010]}
+  track: false
+device: ${SITE}-${UNSET_FOR_TEST:-one}-$${x}
+pipelines:
+  no:
+    <<: *usual
+  other:
+    postprocess: {score: '1/2', labels: labels.txt}
+    <<: [*usual]
+    source: {url: *picture, loop: Off}
+"""
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_a_file_as_people_write_it_works(sightd, square_detector, tmp_path, encoding, newline):
+    write_picture(tmp_path / "etc/bilder/tür.ppm", square_frame(0))
+    (tmp_path / "etc/labels.txt").write_text('rot\n"blau" </b>\n', "utf-8-sig", newline="\r\n")
+    (tmp_path / "etc/site.yaml").write_text(HANDWRITTEN, encoding, newline=newline)
+    sightd.environment["SITE"] = "a: b"
+    results = sightd.run("run", "etc/site.yaml").results
+    box = square_at(0)[1]
+    assert {r["pipeline"]: seen(r) for r in results} == {
+        "no": [("010", box)],
+        "other": [('"blau" </b>', box)],
+    }
+    assert results[0]["device"] == "a: b-one-${x}"
+
+
+def test_the_pipeline_wins_over_model_yaml_which_wins_over_the_usual(
+    sightd, square_detector, tmp_path
+):
+    picture = write_picture(tmp_path / "blue.ppm", square_frame(0))
+    (square_detector / "names.txt").write_text("first\nsecond\n")
+    settings = "preprocess: {color: rgb}\npostprocess: {labels: names.txt}\n"
+    (square_detector / "model.yaml").write_text(settings)
+    plain = {"source": picture, "infer": {"model": square_detector}}
+    pipelines = {"plain": plain, "own": {**plain, "preprocess": {"color": "bgr"}}}
+    results = sightd.run("run", sightd.config(pipelines)).results
+    labels = {result["pipeline"]: result["objects"][0]["label"] for result in results}
+    assert labels == {"plain": "first", "own": "second"}
+
+    (square_detector / "model.yaml").write_text("postprocess:\n  scor: 1\n")
+    assert "model.yaml:2:3: unknown key" in sightd.refusal("check", sightd.config(pipelines))
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda p: p.name)
+def test_each_example_is_valid(sightd, tmp_path, example):
+    """With stand-ins for the files that it names, and again with its commented keys in force."""
+    models.write_square_detector(tmp_path / ".cache/sightd/models/nanodet", ["person", "car"])
+    models.write_square_detector(tmp_path / "models/yolox_nano")
+    (tmp_path / "models/yolox_nano/labels.txt").write_text("person\ncar\n")
+    (tmp_path / "video.mp4").touch()
+    (tmp_path / "door.password").write_text("secret\n")
+    sightd.environment["MQTT_PASSWORD"] = "secret"
+    text = example.read_text()
+    for content in (text, re.sub(r"(?m)^( *)#(?=[a-z_]+: )", r"\1", text)):
+        (tmp_path / example.name).write_text(content)
+        assert json.loads(sightd.run("check", example.name, "--json").output)["pipelines"]
+
+
+def test_systemd_accepts_the_unit(tmp_path):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("systemd-analyze is not installed")
+    unit = tmp_path / "sightd.service"
+    template = (ROOT / "systemd/sightd.service.in").read_text()
+    unit.write_text(template.replace("@CMAKE_INSTALL_PREFIX@/bin/sightd", str(PROGRAM)))
+    command = ["systemd-analyze", "verify", "--man=no", unit]
+    verdict = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "sightd.service" not in verdict.stderr  # A misspelt key is only a warning.
