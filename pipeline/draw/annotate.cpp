@@ -105,10 +105,10 @@ std::string annotate(const Image& image, const Result& result, PictureFormat for
     canvas.outline(object.box, color_of(object));
   }
   // The best are drawn last, on top.
-  for (auto object = result.objects.rbegin(); object != result.objects.rend(); ++object) {
-    canvas.caption(*object, static_cast<int>(std::lround(object->box.x1)),
-                   static_cast<int>(std::lround(object->box.y1)) - canvas.caption_height());
-  }
+  std::for_each(result.objects.rbegin(), result.objects.rend(), [&](const Object& object) {
+    canvas.caption(object, static_cast<int>(std::lround(object.box.x1)),
+                   static_cast<int>(std::lround(object.box.y1)) - canvas.caption_height());
+  });
   int top = 0;
   for (const ClassScore& seen : result.classes) {
     canvas.caption(seen, 0, top);
