@@ -55,9 +55,7 @@ void read_url(const Node& node, MqttOptions& options) {
   };
   const std::string url = yaml::as_text(node);
   const size_t scheme_end = url.find("://");
-  std::string scheme = url.substr(0, scheme_end);
-  std::transform(scheme.begin(), scheme.end(), scheme.begin(),
-                 [](unsigned char c) { return std::tolower(c); });
+  const std::string scheme = yaml::lower_case(url.substr(0, scheme_end));
   options.tls = scheme == "mqtts" || scheme == "ssl";
   if (scheme_end == url.npos || !(options.tls || scheme == "mqtt" || scheme == "tcp")) {
     refuse_url("starts with neither");

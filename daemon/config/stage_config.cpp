@@ -116,13 +116,16 @@ void lay_model_file(StageConfig& config) {
 // lacks. Any other name that isn't installed is a mistake.
 std::vector<std::string> choose_backends(const std::vector<std::string>& wanted) {
   const std::vector<std::string> installed = host::installed_backends();
+  const auto is_installed = [&](const std::string& name) {
+    return std::find(installed.begin(), installed.end(), name) != installed.end();
+  };
   std::vector<std::string> chosen;
-  for (const std::string& name : wanted) {
+  for (const std::string& written : wanted) {
+    const std::string name = is_installed(written) ? written : yaml::lower_case(written);
     if (name == "auto") {
       const std::vector<std::string> automatic = host::automatic_backends();
       chosen.insert(chosen.end(), automatic.begin(), automatic.end());
-    } else if (host::is_own_backend(name) &&
-               std::count(installed.begin(), installed.end(), name) == 0) {
+    } else if (host::is_own_backend(name) && !is_installed(name)) {
       log::debug("the backend {} is not installed", name);
     } else {
       host::find_plugin(name);

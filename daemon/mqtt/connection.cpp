@@ -5,7 +5,6 @@
 
 #include <mutex>
 #include <utility>
-#include <vector>
 
 #include "daemon/messages/payloads.h"
 
@@ -174,8 +173,8 @@ MqttConnection::MqttConnection(EventLoop& loop, const MqttOptions& options, cons
 MqttConnection::~MqttConnection() {
   if (!client_->detach()) {
     // This happens only as the daemon exits, which must not wait for a name server.
-    static auto* const abandoned = new std::vector<std::shared_ptr<Client>>;
-    abandoned->push_back(client_);
+    [[maybe_unused]] static const auto* const never_destroyed =
+        new (std::nothrow) std::shared_ptr<Client>(client_);
   }
 }
 

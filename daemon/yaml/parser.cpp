@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/node/node.h>
 #include <yaml-cpp/parser.h>
 
 #include <filesystem>
@@ -38,12 +39,20 @@ class Source {
     return text.substr(std::min<size_t>(std::max(column, 0), text.size()));
   }
 
-  void check_indentation() const {
+  // Finds the characters that look like the spaces which YAML needs, but aren't.
+  void check_spaces() const {
     for (size_t i = 0; i < lines_.size(); ++i) {
       const std::string& line = lines_[i];
       const size_t content = line.find_first_not_of(" \t");
-      if (content != std::string::npos && line[content] != '#' && line.find('\t') < content) {
+      if (content == line.npos || line[content] == '#') {
+        continue;
+      }
+      if (line.find('\t') < content) {
         refuse_at(place(i, line.find('\t')), "YAML can't be indented with tabs; use spaces");
+      }
+      const size_t odd = line.find("\u00a0");
+      if (odd != line.npos && (odd == content || odd - 1 == line.find(':'))) {
+        refuse_at(place(i, odd), "this is a no-break space, as web pages have; use a plain one");
       }
     }
   }
@@ -235,7 +244,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
 Node parse(const std::string& text, Origin origin, bool is_file) {
   const Source source(text, std::move(origin), is_file);
-  source.check_indentation();
+  source.check_spaces();
   TreeBuilder builder(source);
   try {
     std::istringstream stream(text);

@@ -32,6 +32,9 @@ int as_integer(const Node& node, int min, int max);
 // The items of a list, or a single value as a list of one.
 std::span<const Node> as_list(const Node& node);
 
+// With A to Z in lower case, for names that may be written in any.
+std::string lower_case(std::string text);
+
 // The index of the name, in any letter case.
 size_t as_index(const Node& node, std::span<const std::string> names);
 

@@ -59,6 +59,8 @@ MISTAKES = [
     (GOOD + "    source: /dev/video1\n", '6:5: duplicate key "source"; it is also on line 4'),
     (GOOD + "---\ndevice: other\n", "6:1: a second document"),
     (GOOD.replace("  yard", "\tyard"), "3:1: YAML can't be indented with tabs"),
+    (GOOD.replace("  yard", "\xa0 yard"), "3:1: this is a no-break space"),
+    (GOOD.replace(" box", "\xa0box"), "1:8: this is a no-break space"),
     (GOOD.replace("box", '"box'), "1:9: this quote is not closed"),
     (GOOD.replace("box", "'box") + "state_dir: it'\n", "1:9: this quote is not closed"),
     (GOOD.replace("box", "!secret name"), "1:9: tags are not supported"),
@@ -152,7 +154,7 @@ HANDWRITTEN = """\
 --- # Ünïcode
 x-usual: &usual
   source: &picture "bilder/tür.ppm"
-  infer: {model: ../squares, backend: [cuda_jetson, cpu_neon], threads: "01"}
+  infer: {model: ../squares, backend: [cuda_jetson, CPU_Neon], threads: "01"}
   preprocess: {resize: LetterBox, color: BGR, scale: 255 / 255}
   postprocess: {labels: [no, 010]}
   track: false
