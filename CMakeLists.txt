@@ -16,6 +16,8 @@ find_package(fmt REQUIRED)
 
 add_subdirectory(base)
 add_subdirectory(plugins/api)
+add_subdirectory(plugins/graph)
+add_subdirectory(plugins/cpu_neon)
 
 if(NOT SIGHTD_ENGINE_ONLY)
   add_subdirectory(pipeline)

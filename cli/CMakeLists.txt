@@ -1,13 +1,15 @@
 find_package(CLI11 REQUIRED)
 
 sightd_library(sightd_cli
-  SOURCES command_line.cpp commands.cpp engine_flags.cpp
+  SOURCES bench.cpp checking/comparison.cpp checking/sample_inputs.cpp command_line.cpp
+          commands.cpp engine_flags.cpp verify.cpp
   PUBLIC sightd_host
-  PRIVATE sightd_catalogue CLI11::CLI11)
+  PRIVATE sightd_catalogue sightd_graph CLI11::CLI11)
 # It runs once, and takes far longer to optimise than to run.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 sightd_program(sightd FOLDER bin SOURCES main.cpp LINK sightd_cli)
+add_dependencies(sightd cpu_neon_plugin)
 
 if(SIGHTD_ENGINE_ONLY)
   target_compile_definitions(sightd_cli PRIVATE SIGHTD_ENGINE_ONLY)

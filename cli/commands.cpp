@@ -7,6 +7,8 @@
 namespace sightd::cli {
 
 // Each is defined in the command's own file, as `extern const CommandEntry kName{...}`.
+extern const CommandEntry kVerify;
+extern const CommandEntry kBench;
 #ifndef SIGHTD_ENGINE_ONLY
 extern const CommandEntry kRun;
 extern const CommandEntry kCheck;
@@ -17,11 +19,9 @@ extern const CommandEntry kPull;
 std::span<const CommandEntry* const> commands() {
   static const std::vector<const CommandEntry*> table{
 #ifndef SIGHTD_ENGINE_ONLY
-      &kRun,
-      &kCheck,
-      &kInfer,
-      &kPull,
+      &kRun,    &kCheck, &kInfer, &kPull,
 #endif
+      &kVerify, &kBench,
   };
   return table;
 }

@@ -20,6 +20,8 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(base)
+add_subdirectory(plugins/cpu_neon)
+add_subdirectory(plugins/graph)
 add_subdirectory(plugins/host)
 
 if(NOT SIGHTD_ENGINE_ONLY)

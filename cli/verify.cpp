@@ -1,0 +1,203 @@
+// sightd verify: runs folders in ONNX's test layout, and compares the outputs.
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/checking/comparison.h"
+#include "cli/checking/sample_inputs.h"
+#include "cli/engine_flags.h"
+#include "plugins/graph/onnx/import.h"
+#include "plugins/graph/onnx/tensor_proto.h"
+#include "plugins/graph/runtime/interpreter.h"
+
+namespace sightd::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kSetPrefix = "test_data_set_";
+constexpr double kFloatTolerance = 0.001;
+constexpr double kHalfTolerance = 0.02;
+constexpr double kQuantisedTolerance = 0.1;
+
+// The names of a folder's data sets, in numerical order.
+std::vector<std::string> data_sets(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code not_a_folder;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, not_a_folder)) {
+    if (const std::string name = entry.path().filename(); name.starts_with(kSetPrefix)) {
+      names.push_back(name);
+    }
+  }
+  std::sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  });
+  return names;
+}
+
+// input_0.pb, input_1.pb and so on, or nothing if there are none.
+std::vector<Tensor> read_tensors(const std::string& set, const char* role, size_t count) {
+  const auto path = [&](size_t index) { return fmt::format("{}/{}_{}.pb", set, role, index); };
+  std::vector<Tensor> tensors;
+  if (fs::exists(path(count))) {
+    refuse("{} is one too many: the model has {} {}s", path(count), count, role);
+  }
+  bool any = false;
+  for (size_t i = 0; i < count; ++i) {
+    any = any || fs::exists(path(i));
+  }
+  for (size_t i = 0; any && i < count; ++i) {
+    tensors.push_back(graph::read_tensor_file(path(i)).tensor);
+  }
+  return tensors;
+}
+
+struct Outcome {
+  int status = 0;
+  double error = 0;
+  double tolerance = 0;
+  std::string reference;
+  std::string problem;
+};
+
+class Verify final : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return engine_.after({
+        {"DIR", &folders_, "Holds model.onnx and test_data_set_N/input_K.pb; or is just a model"},
+        {"--tolerance", &tolerance_,
+         "Of each output's largest magnitude (default: 0.001; fp16 0.02; quantised 0.1)", "X", 0},
+        {"--shape", &shapes_, "An input's size, for a model with no test data", "NAME=1x3xHxW"},
+        {"--save", &save_, "Also write the outputs to OUT/test_data_set_N/output_K.pb", "OUT"},
+        json_flag(json_),
+    });
+  }
+
+  int run() override {
+    if (!save_.empty() && folders_.size() != 1) {
+      refuse("--save takes a single folder, but {} were given", folders_.size());
+    }
+    backend_ = engine_.open_backend();
+    for (const std::string& folder : folders_) {
+      try {
+        verify_folder(folder);
+      } catch (const Error& error) {
+        report(folder, "",
+               {.status = error.kind() == ErrorKind::kBadInput ? 2 : 1, .problem = error.what()});
+      }
+    }
+    return status_;
+  }
+
+ private:
+  double tolerance_for(const std::string& path) const {
+    if (tolerance_ >= 0) {
+      return tolerance_;
+    }
+    const double usual = engine_.precision == "fp16" ? kHalfTolerance : kFloatTolerance;
+    try {
+      const graph::OnnxModel model = graph::import_onnx_file(path);
+      return model.is_quantised ? kQuantisedTolerance : model.has_float16 ? kHalfTolerance : usual;
+    } catch (const Error&) {
+      return usual;  // Another maker's backend may run what our own importer doesn't.
+    }
+  }
+
+  void verify_folder(const std::string& folder) {
+    const std::string path = engine_.model_path(folder);
+    const double tolerance = tolerance_for(path);
+    const auto model = backend_.backend->load_model(path, engine_.model_options());
+    const auto session = model->create_session({});
+    const ModelInfo& info = model->info();
+    std::vector<std::string> sets = data_sets(folder);
+    const bool made_up = sets.empty();
+    sets.resize(std::max<size_t>(sets.size(), 1), fmt::format("{}0", kSetPrefix));
+    OwnedOutputs outputs(info);
+    for (const std::string& set : sets) {
+      const std::string place = fs::path(folder) / set;
+      const std::vector<Tensor> inputs = made_up ? sample_inputs(input_types(info, shapes_))
+                                                 : read_tensors(place, "input", info.inputs.size());
+      if (inputs.size() != info.inputs.size()) {
+        refuse("{} has no input_0.pb", place);
+      }
+      const std::span<const TensorView> actual = outputs.run(*session, views_of(inputs));
+      std::vector<Tensor> expected = read_tensors(place, "output", info.outputs.size());
+      Outcome outcome{.tolerance = tolerance, .reference = "stored outputs"};
+      if (expected.empty()) {
+        outcome.reference = "plain operators";
+        expected = graph::interpret(graph::import_onnx_file(path).graph, views_of(inputs));
+      }
+      judge(info, compare_outputs(actual, views_of(expected), tolerance), outcome);
+      save(set, info, actual);
+      report(folder, made_up ? "" : set, outcome);
+    }
+  }
+
+  static void judge(const ModelInfo& info, const std::vector<Difference>& all, Outcome& outcome) {
+    for (size_t i = 0; i < all.size(); ++i) {
+      outcome.error = std::max(outcome.error, all[i].error);
+      if (!all[i].problem.empty()) {
+        outcome.status = 1;
+        outcome.problem += fmt::format("{}output \"{}\": {}", outcome.problem.empty() ? "" : "; ",
+                                       info.outputs[i].name, all[i].problem);
+      }
+    }
+  }
+
+  void save(const std::string& set, const ModelInfo& info,
+            std::span<const TensorView> outputs) const {
+    for (size_t i = 0; !save_.empty() && i < outputs.size(); ++i) {
+      std::error_code reported_by_the_write;
+      fs::create_directories(fs::path(save_) / set, reported_by_the_write);
+      write_file_atomically(fmt::format("{}/{}/output_{}.pb", save_, set, i),
+                            graph::serialise_tensor(info.outputs[i].name, outputs[i]));
+    }
+  }
+
+  void report(const std::string& folder, const std::string& set, const Outcome& outcome) {
+    status_ = std::max(status_, outcome.status);
+    const char* verdict = std::array{"pass", "fail", "refused"}[outcome.status];
+    const bool compared = !outcome.reference.empty();
+    if (json_) {
+      Json line = Json::object();
+      line.set("folder", folder).set("data_set", set).set("result", verdict);
+      line.set("backend", backend_.name).set("problem", outcome.problem);
+      if (compared) {
+        line.set("error", outcome.error).set("tolerance", outcome.tolerance);
+        line.set("reference", outcome.reference);
+      }
+      print_line(line.dump());
+    } else if (compared) {
+      print_line(
+          printable(fmt::format("{}  {}: error {:.2g} of {:g} allowed, against the {}{}{}", verdict,
+                                set.empty() ? folder : (fs::path(folder) / set).string(),
+                                outcome.error, outcome.tolerance, outcome.reference,
+                                outcome.problem.empty() ? "" : "; ", outcome.problem)));
+    }
+    if (!compared) {
+      log::error("{}", outcome.problem);
+    }
+  }
+
+  std::vector<std::string> folders_;
+  double tolerance_ = -1;
+  std::vector<std::string> shapes_;
+  std::string save_;
+  bool json_ = false;
+  EngineFlags engine_;
+  OpenBackend backend_;
+  int status_ = 0;
+};
+
+}  // namespace
+
+extern const CommandEntry kVerify{
+    "verify", "Check a backend's outputs against stored ones, or against the plain operators",
+    "  sightd verify models/yolox_nano\n"
+    "  sightd verify det.onnx --shape x=1x3x320x416   # made-up inputs, no test data needed",
+    create<Verify>};
+
+}  // namespace sightd::cli

@@ -1,0 +1,68 @@
+// The plugin's entry: the processor as a Backend.
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "plugins/api/export.h"
+#include "plugins/cpu_neon/engine.h"
+#include "plugins/cpu_neon/processor.h"
+#include "plugins/graph/runtime/onnx_model.h"
+
+namespace sightd {
+namespace {
+
+constexpr int kMaxThreads = 256;
+
+// The fastest, unless $SIGHTD_CPU_ISA names another.
+const cpu::Kernels& choose_kernels() {
+  const char* wanted = std::getenv("SIGHTD_CPU_ISA");
+  std::vector<std::string> names;
+  for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
+    if (wanted == nullptr || std::string_view(wanted) == kernels->isa) {
+      return *kernels;
+    }
+    names.emplace_back(kernels->isa);
+  }
+  refuse("SIGHTD_CPU_ISA is \"{}\", but this processor runs only: {}", wanted, join(names, ", "));
+}
+
+int threads_from(const Pairs& options) {
+  const std::string text = value_of(options, "threads");
+  if (text.empty()) {
+    return cpu::default_threads();
+  }
+  char* end = nullptr;
+  const long threads = std::strtol(text.c_str(), &end, 10);
+  if (*end != '\0' || threads < 1 || threads > kMaxThreads) {
+    refuse("threads must be from 1 to {}, but is \"{}\"", kMaxThreads, text);
+  }
+  return static_cast<int>(threads);
+}
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(LogSink log) : log_(std::move(log)) {}
+
+  Pairs properties() const override {
+    return {{"device", cpu::processor_name()}, {"isa", kernels_.isa}};
+  }
+
+  std::unique_ptr<Model> load_model(const std::string& path, const Pairs& options) override {
+    if (value_of(options, "precision", "fp32") != "fp32") {
+      log_(log::Level::kWarning, "cpu_neon has no fp16 arithmetic, so " + path + " runs in fp32");
+    }
+    return graph::load_onnx_model(path, cpu::create_engine(kernels_, threads_from(options)));
+  }
+
+ private:
+  LogSink log_;
+  const cpu::Kernels& kernels_ = choose_kernels();
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> create_backend(const LogSink& log, const Pairs& /*options*/) {
+  return std::make_unique<CpuBackend>(log);
+}
+
+}  // namespace sightd

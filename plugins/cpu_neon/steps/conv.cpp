@@ -1,0 +1,110 @@
+// Convolutions as matrix products. A pointwise one reads its input where it lies.
+#include "plugins/cpu_neon/steps/band.h"
+#include "plugins/cpu_neon/steps/panels.h"
+
+namespace sightd::cpu {
+namespace {
+
+using graph::Conv;
+
+// What the tasks of both kinds of convolution share.
+struct Product {
+  Product(const Layer& layer, const Conv& conv)
+      : columns(layer.output_shape().back() / conv.groups),
+        depth(layer.input_shape(Conv::kWeights).elements(1, 4)),
+        panels(layer.kernels, columns, depth),
+        input(layer.input(Conv::kImage)),
+        residual(layer.input(Conv::kResidual)),
+        output(layer.output()),
+        residual_first(conv.residual_first),
+        activation(conv.activation) {
+    Tensor packed(TensorType{DType::kFloat32, {conv.groups, panels.size()}});
+    for (int64_t group = 0; group < conv.groups; ++group) {
+      panels.pack(layer.constant(Conv::kWeights), layer.constant(Conv::kBias), group * columns,
+                  packed.as<float>() + group * panels.size());
+    }
+    weights = layer.weights.share(std::move(packed));
+  }
+
+  // How many pixels a task should take: enough that each panel, once in the cache, serves many
+  // tiles, and no more than stay there from one panel to the next.
+  int64_t pixels_per_task() const {
+    constexpr int64_t kFewest = 48;
+    constexpr int64_t kCachedFloats = 8192;
+    return std::max(kFewest, kCachedFloats / (depth + columns));
+  }
+
+  // Shares the panels out too, where the pixels alone make too few tasks to balance the threads.
+  Chunks panel_chunks(int64_t tasks, int threads) const {
+    constexpr int kTasksPerThread = 6;
+    const int64_t parts = threads == 1 ? 1 : Chunks{threads * kTasksPerThread, tasks}.count();
+    return {panels.count(), std::max<int64_t>(panels.count() / parts, 1)};
+  }
+
+  void multiply(GemmArguments args, const Frame& frame, int64_t pixel, int64_t group,
+                const Chunks& chunks, int64_t chunk) const {
+    args.output = output.write(frame, pixel, group * columns);
+    args.residual = residual.read(frame, pixel, group * columns);
+    args.residual_first = residual_first;
+    args.activation = activation;
+    panels.multiply(args, weights->as<float>() + group * panels.size(), chunks.first(chunk),
+                    chunks.end(chunk));
+  }
+
+  int64_t columns;
+  int64_t depth;
+  Panels panels;
+  graph::Constant weights;
+  Operand input;
+  Operand residual;
+  Operand output;
+  bool residual_first;
+  Activation activation;
+};
+
+Step pointwise(const Layer& layer, const Product& product) {
+  const int64_t multiple = layer.kernels.row_multiple;
+  const Chunks pixels{layer.output_shape().elements() / product.columns,
+                      Chunks{product.pixels_per_task(), multiple}.count() * multiple};
+  const Chunks panels = product.panel_chunks(pixels.count(), layer.threads);
+  const auto run = [=](const Frame& frame, int64_t task, float* /*scratch*/) {
+    const int64_t chunk = task / panels.count();
+    const GemmArguments args{.rows = pixels.length(chunk),
+                             .input = product.input.read(frame, pixels.first(chunk)),
+                             .segment_offsets = &kOneSegment,
+                             .depth = static_cast<Index>(product.depth)};
+    product.multiply(args, frame, pixels.first(chunk), 0, panels, task % panels.count());
+  };
+  return {pixels.count() * panels.count(), run};
+}
+
+Step windowed(const Layer& layer, const Conv& conv, const Product& product) {
+  const int64_t images = layer.output_shape()[0];
+  // At least two rows, so that most of what is gathered serves more than one.
+  const int64_t wanted =
+      std::max<int64_t>(Chunks{product.pixels_per_task(), conv.width.output}.count(), 2);
+  const Chunks rows{conv.height.output, std::min(wanted, conv.height.output)};
+  const Band band(layer.kernels, conv, layer.input_shape(Conv::kWeights)[1], rows.size);
+  const int64_t bands = images * rows.count() * conv.groups;
+  const Chunks panels = product.panel_chunks(bands, layer.threads);
+  const auto run = [=](const Frame& frame, int64_t task, float* scratch) {
+    const int64_t group = task / panels.count() % conv.groups;
+    const int64_t chunk = task / panels.count() / conv.groups % rows.count();
+    const int64_t image = task / panels.count() / conv.groups / rows.count();
+    GemmArguments args;
+    band.gather(product.input, frame, image, group, rows.first(chunk), rows.length(chunk), scratch,
+                args);
+    const int64_t pixel = (image * conv.height.output + rows.first(chunk)) * conv.width.output;
+    product.multiply(args, frame, pixel, group, panels, task % panels.count());
+  };
+  return {bands * panels.count(), run, band.bytes()};
+}
+
+}  // namespace
+
+Step conv_step(const Layer& layer, const Conv& conv) {
+  const Product product(layer, conv);
+  return conv.is_pointwise() ? pointwise(layer, product) : windowed(layer, conv, product);
+}
+
+}  // namespace sightd::cpu

@@ -1,0 +1,101 @@
+// A step is one node of a planned graph, cut into tasks that any thread may run in any order. The
+// files beside this one are the drivers: they tile, and call the microkernels of whichever
+// instruction set they are given.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+
+#include "plugins/cpu_neon/micro/kernels.h"
+#include "plugins/cpu_neon/weight_pool.h"
+#include "plugins/graph/runtime/memory_plan.h"
+
+namespace sightd::cpu {
+
+// The memory of one run.
+struct Frame {
+  std::byte* arena = nullptr;
+  std::span<const void* const> inputs;
+  std::span<void* const> outputs;
+};
+
+// Where a step finds one of its tensors.
+class Operand {
+ public:
+  Operand() = default;  // An input that the node leaves out.
+  Operand(const graph::Placement& placement, graph::Constant constant)
+      : placement_(placement), constant_(std::move(constant)) {}
+
+  const void* source(const Frame& frame) const;  // Null if left out.
+  void* target(const Frame& frame) const;
+
+  // From that row and column on.
+  InputRows read(const Frame& frame, int64_t row = 0, int64_t column = 0) const;
+  OutputRows write(const Frame& frame, int64_t row = 0, int64_t column = 0) const;
+
+ private:
+  graph::Placement placement_{graph::Placement::Space::kConstant};
+  graph::Constant constant_;
+};
+
+struct Step {
+  int64_t tasks = 1;
+  // Allocates nothing. `scratch` belongs to the calling thread, and holds whatever it last did.
+  std::function<void(const Frame&, int64_t task, float* scratch)> run;
+  size_t scratch_bytes = 0;
+  int64_t macs = 0;
+  std::string name;
+  std::string summary;
+};
+
+// The node that a step is being made for.
+struct Layer {
+  Shape input_shape(size_t index) const { return plan.graph.shape(node.inputs[index]); }
+  Shape output_shape() const { return plan.graph.shape(node.outputs[0]); }
+  const Tensor& constant(size_t index) const { return *plan.graph.constant(node.inputs[index]); }
+  Operand input(size_t index) const;
+  Operand output(size_t index = 0) const;
+
+  const graph::MemoryPlan& plan;
+  const graph::Node& node;
+  const Kernels& kernels;
+  WeightPool& weights;
+  int threads;
+};
+
+// A count of items, dealt out in runs of `size`.
+struct Chunks {
+  // Runs of about kTaskElements, for items of that many elements.
+  static Chunks by_elements(int64_t items, int64_t elements_each) {
+    return {items, std::max<int64_t>(kTaskElements / elements_each, 1)};
+  }
+
+  int64_t count() const { return (items + size - 1) / size; }
+  int64_t first(int64_t chunk) const { return chunk * size; }
+  int64_t end(int64_t chunk) const { return std::min(items, (chunk + 1) * size); }
+  Index length(int64_t chunk) const { return static_cast<Index>(end(chunk) - first(chunk)); }
+
+  // Enough to make claiming a task negligible, and few enough to share a small layer out.
+  static constexpr int64_t kTaskElements = 8192;
+
+  int64_t items = 0;
+  int64_t size = 1;
+};
+
+Step make_step(const Layer& layer);
+
+Step conv_step(const Layer& layer, const graph::Conv& conv);
+Step depthwise_step(const Layer& layer, const graph::Conv& conv);
+Step pool_step(const Layer& layer, const graph::Pool& pool);
+Step resize_step(const Layer& layer, const graph::Resize& resize);
+Step binary_step(const Layer& layer, const graph::Binary& binary);
+Step activate_step(const Layer& layer, const graph::Activate& activate);
+Step copy_step(const Layer& layer, const graph::Copy& copy);
+Step interleave_step(const Layer& layer);
+Step reduce_step(const Layer& layer, const graph::Reduce& reduce);
+Step softmax_step(const Layer& layer);
+Step layer_norm_step(const Layer& layer, const graph::LayerNorm& norm);
+Step matmul_step(const Layer& layer);
+Step recurrent_step(const Layer& layer, const graph::Recurrent& recurrent);
+
+}  // namespace sightd::cpu

@@ -1,0 +1,115 @@
+// The thin layer that microkernels are written on. The files under micro/ are compiled once for
+// each instruction set, with SIGHTD_ISA naming its namespace. They call nothing from the standard
+// library: the linker could pick their wider copy of an inline function for everybody.
+//
+// Each instruction set provides:
+//   Vec, kLanes             a vector of floats
+//   kTileRows[v - 1]        the rows of a matrix tile that is v vectors wide, to fit its registers
+//   load_part, store_part   touch only the first `count` floats, 0 < count < kLanes
+//   fma(a, b, c)            a * b + c
+//   fma_lane<i>(a, b, c)    a * b[i] + c, if kHasLaneFma
+//   min(a, b), max(a, b)    NaN if b is
+//   div_roughly             may be wrong in the last two bits
+//   low_bits_as_exponent    shifts the bits left by 23
+//   zip                     alternates the lanes of two vectors
+#pragma once
+
+#define SIGHTD_INLINE inline __attribute__((always_inline))
+#define SIGHTD_UNROLL _Pragma("GCC unroll 32")
+
+#include SIGHTD_ISA_HEADER
+#include "plugins/cpu_neon/micro/kernels.h"
+
+namespace sightd::cpu::SIGHTD_ISA {
+
+// N vectors that go through each step together, so that one's latency hides behind the others.
+template <int N>
+struct Batch {
+  Batch() = default;
+
+  SIGHTD_INLINE Batch(float x) {  // Implicit, so that formulas can be written with numbers.
+    SIGHTD_UNROLL
+    for (Vec& each : v) {
+      each = splat(x);
+    }
+  }
+
+  template <auto kFunction, typename... Operands>
+  SIGHTD_INLINE static Batch map(const Operands&... operands) {
+    Batch result;
+    SIGHTD_UNROLL
+    for (int i = 0; i < N; ++i) {
+      result.v[i] = kFunction(operands.v[i]...);
+    }
+    return result;
+  }
+
+  SIGHTD_INLINE friend Batch operator+(const Batch& a, const Batch& b) { return map<add>(a, b); }
+  SIGHTD_INLINE friend Batch operator-(const Batch& a, const Batch& b) { return map<sub>(a, b); }
+  SIGHTD_INLINE friend Batch operator*(const Batch& a, const Batch& b) { return map<mul>(a, b); }
+  SIGHTD_INLINE friend Batch operator/(const Batch& a, const Batch& b) { return map<div>(a, b); }
+  SIGHTD_INLINE friend Batch lesser(const Batch& a, const Batch& b) { return map<min>(a, b); }
+  SIGHTD_INLINE friend Batch greater(const Batch& a, const Batch& b) { return map<max>(a, b); }
+
+  SIGHTD_INLINE friend Batch multiply_add(const Batch& a, const Batch& b, const Batch& c) {
+    return map<fma>(a, b, c);
+  }
+
+  Vec v[N];
+};
+
+// How a piece of a row is read and written: N whole vectors...
+template <int N>
+struct Whole {
+  using Values = Batch<N>;
+
+  SIGHTD_INLINE Values read(const float* from) const {
+    Values values;
+    SIGHTD_UNROLL
+    for (int i = 0; i < N; ++i) {
+      values.v[i] = load(from + i * kLanes);
+    }
+    return values;
+  }
+
+  SIGHTD_INLINE void write(float* to, const Values& values) const {
+    SIGHTD_UNROLL
+    for (int i = 0; i < N; ++i) {
+      store(to + i * kLanes, values.v[i]);
+    }
+  }
+};
+
+// ...or the part of one that ends the row.
+struct Part {
+  using Values = Batch<1>;
+
+  SIGHTD_INLINE Values read(const float* from) const {
+    Values values;
+    values.v[0] = load_part(from, count);
+    return values;
+  }
+
+  SIGHTD_INLINE void write(float* to, const Values& values) const {
+    store_part(to, values.v[0], count);
+  }
+
+  int count;
+};
+
+// Covers a row with pieces, calling visit(piece, offset) for each.
+template <typename Visit>
+SIGHTD_INLINE void for_each_piece(Index length, Visit visit) {
+  Index at = 0;
+  for (; at + 4 * kLanes <= length; at += 4 * kLanes) {
+    visit(Whole<4>{}, at);
+  }
+  for (; at + kLanes <= length; at += kLanes) {
+    visit(Whole<1>{}, at);
+  }
+  if (at < length) {
+    visit(Part{static_cast<int>(length - at)}, at);
+  }
+}
+
+}  // namespace sightd::cpu::SIGHTD_ISA

@@ -1,0 +1,56 @@
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+
+sightd_library(sightd_graph
+  SOURCES
+    ir/attributes.cpp
+    ir/graph.cpp
+    ir/summary.cpp
+    ir/walk.cpp
+    lowering/builder.cpp
+    lowering/elementwise_rules.cpp
+    lowering/image_rules.cpp
+    lowering/lower.cpp
+    lowering/matrix_rules.cpp
+    lowering/movement_rules.cpp
+    lowering/statistics_rules.cpp
+    onnx/external_data.cpp
+    onnx/import.cpp
+    onnx/model_proto.cpp
+    onnx/tensor_proto.cpp
+    operators/math/binary.cpp
+    operators/math/cast.cpp
+    operators/math/einsum.cpp
+    operators/math/matmul.cpp
+    operators/math/quantise.cpp
+    operators/math/reduce.cpp
+    operators/math/select.cpp
+    operators/math/unary.cpp
+    operators/movement/copy.cpp
+    operators/movement/index.cpp
+    operators/movement/pad.cpp
+    operators/movement/shape.cpp
+    operators/neural/convolution.cpp
+    operators/neural/detection.cpp
+    operators/neural/grid_sample.cpp
+    operators/neural/normalise.cpp
+    operators/neural/pool.cpp
+    operators/neural/recurrent.cpp
+    operators/neural/resize.cpp
+    operators/neural/window.cpp
+    operators/operator.cpp
+    operators/table.cpp
+    passes/expand_transposed_convolutions.cpp
+    passes/fold_batch_norm.cpp
+    passes/fold_constants.cpp
+    passes/fold_padding.cpp
+    passes/fuse_activations.cpp
+    passes/fuse_residuals.cpp
+    passes/optimise.cpp
+    passes/recognise_activations.cpp
+    passes/simplify_movement.cpp
+    passes/widen_float16.cpp
+    runtime/interpreter.cpp
+    runtime/memory_plan.cpp
+    runtime/onnx_model.cpp
+  PUBLIC sightd_api)
+target_include_directories(sightd_graph SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

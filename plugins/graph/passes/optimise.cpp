@@ -1,0 +1,18 @@
+#include "plugins/graph/lowering/lower.h"
+#include "plugins/graph/passes/passes.h"
+
+namespace sightd::graph {
+
+Graph optimise(const Graph& body) {
+  Graph graph = lower(body);
+  recognise_activations(graph);
+  fold_batch_norm(graph);
+  fold_padding(graph);
+  fuse_activations(graph);
+  fuse_residuals(graph);
+  expand_transposed_convolutions(graph);
+  simplify_movement(graph);
+  return graph;
+}
+
+}  // namespace sightd::graph

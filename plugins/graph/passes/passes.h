@@ -1,0 +1,53 @@
+// The steps from an imported model to a graph that a backend can run, in the order that they are
+// applied. Lowering (lowering/lower.h) comes after fold_constants.
+#pragma once
+
+#include "plugins/api/backend.h"
+#include "plugins/graph/ir/graph.h"
+
+namespace sightd::graph {
+
+// Makes a float16 model compute in float32, with casts at its inputs and outputs. Returns whether
+// there was any float16.
+bool widen_float16(Graph& graph, const ModelInfo& info);
+
+// A model for inputs of known shapes.
+struct CutGraph {
+  Graph body;  // Every value has a type.
+  Graph tail;  // From where shapes depend on data. Its inputs are the body's outputs.
+
+  bool has_tail() const { return !tail.nodes.empty(); }  // If not, the body is the whole model.
+};
+
+// Types every value, and computes those that depend only on constants and shapes, which may come
+// to `max_folded_bytes`.
+CutGraph fold_constants(Graph graph, std::span<const TensorType> inputs,
+                        int64_t max_folded_bytes = kMaxTensorBytes);
+
+// Recognises activations that are spelled as several operators.
+void recognise_activations(Graph& graph);
+
+// Folds batch normalisation, and any other scale or shift by a constant for each channel, into the
+// convolution before it.
+void fold_batch_norm(Graph& graph);
+
+// Folds zero padding into the convolution after it.
+void fold_padding(Graph& graph);
+
+// Moves each activation into the kernel that computes its input.
+void fuse_activations(Graph& graph);
+
+// Moves an addition into the convolution that computes one of its terms.
+void fuse_residuals(Graph& graph);
+
+// Rewrites each transposed convolution as an ordinary one and a rearrangement.
+void expand_transposed_convolutions(Graph& graph);
+
+// Merges chains of slices and of reshapes, recognises channel shuffles, and lets the first
+// convolution read a channels-first input.
+void simplify_movement(Graph& graph);
+
+// Lowers a body, and applies every pass from recognise_activations on.
+Graph optimise(const Graph& body);
+
+}  // namespace sightd::graph
