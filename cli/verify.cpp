@@ -71,7 +71,8 @@ class Verify final : public Command {
         {"--tolerance", &tolerance_,
          "Of each output's largest magnitude (default: 0.001; fp16 0.02; quantised 0.1)", "X", 0},
         {"--shape", &shapes_, "An input's size, for a model with no test data", "NAME=1x3xHxW"},
-        {"--save", &save_, "Also write the outputs to OUT/test_data_set_N/output_K.pb", "OUT"},
+        {"--save", &save_, "Write the outputs, and any made-up inputs, to OUT/test_data_set_N",
+         "OUT"},
         json_flag(json_),
     });
   }
@@ -131,7 +132,10 @@ class Verify final : public Command {
         expected = graph::interpret(graph::import_onnx_file(path).graph, views_of(inputs));
       }
       judge(info, compare_outputs(actual, views_of(expected), tolerance), outcome);
-      save(set, info, actual);
+      save(set, "output", info.outputs, actual);
+      if (made_up) {
+        save(set, "input", info.inputs, views_of(inputs));
+      }
       report(folder, made_up ? "" : set, outcome);
     }
   }
@@ -147,13 +151,13 @@ class Verify final : public Command {
     }
   }
 
-  void save(const std::string& set, const ModelInfo& info,
-            std::span<const TensorView> outputs) const {
-    for (size_t i = 0; !save_.empty() && i < outputs.size(); ++i) {
+  void save(const std::string& set, const char* role, const std::vector<TensorInfo>& names,
+            std::span<const TensorView> tensors) const {
+    for (size_t i = 0; !save_.empty() && i < tensors.size(); ++i) {
       std::error_code reported_by_the_write;
       fs::create_directories(fs::path(save_) / set, reported_by_the_write);
-      write_file_atomically(fmt::format("{}/{}/output_{}.pb", save_, set, i),
-                            graph::serialise_tensor(info.outputs[i].name, outputs[i]));
+      write_file_atomically(fmt::format("{}/{}/{}_{}.pb", save_, set, role, i),
+                            graph::serialise_tensor(names[i].name, tensors[i]));
     }
   }
 

@@ -6,10 +6,19 @@ from onnx import TensorProto, helper, numpy_helper
 
 
 def save(folder, nodes, inputs, outputs, constants=None, settings=None):
-    """Writes model.onnx, and `settings` as model.yaml. Tensors are given as {name: shape}."""
+    """Writes model.onnx, and `settings` as model.yaml.
+
+    Tensors are given as {name: shape} for float32, or as {name: an array like it}.
+    """
+
+    def describe_one(name, like):
+        if isinstance(like, np.ndarray):
+            element = numpy_helper.from_array(like).data_type
+            return helper.make_tensor_value_info(name, element, like.shape)
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, like)
 
     def describe(tensors):
-        return [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in tensors.items()]
+        return [describe_one(*item) for item in tensors.items()]
 
     weights = [numpy_helper.from_array(v, name) for name, v in (constants or {}).items()]
     graph = helper.make_graph(nodes, folder.name, describe(inputs), describe(outputs), weights)
@@ -18,6 +27,16 @@ def save(folder, nodes, inputs, outputs, constants=None, settings=None):
     onnx.save(model, str(folder / "model.onnx"))
     if settings:
         (folder / "model.yaml").write_text(settings)
+    return folder
+
+
+def write_data_set(folder, inputs, outputs):
+    """Adds arrays to a model's folder, in ONNX's test layout."""
+    (folder / "test_data_set_0").mkdir()
+    for role, arrays in (("input", inputs), ("output", outputs)):
+        for i, array in enumerate(arrays):
+            content = numpy_helper.from_array(array).SerializeToString()
+            (folder / f"test_data_set_0/{role}_{i}.pb").write_bytes(content)
     return folder
 
 
