@@ -17,7 +17,7 @@ sightd_library(sightd_daemon
           messages/payloads.cpp messages/reports.cpp messages/stdout_outlet.cpp
           mqtt/connection.cpp mqtt/mqtt_outlet.cpp mqtt/send_queue.cpp
           system/event_loop.cpp system/machine.cpp system/service.cpp
-          yaml/encoding.cpp yaml/node.cpp yaml/parser.cpp yaml/values.cpp
+          yaml/node.cpp yaml/parser.cpp yaml/values.cpp
   PUBLIC sightd_catalogue sightd_pipeline sightd_supervisor
   PRIVATE PkgConfig::DAEMON_LIBS ${PAHO_CPP} ${PAHO_C})
 target_include_directories(sightd_daemon SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})

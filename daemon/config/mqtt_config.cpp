@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/yaml/encoding.h"
 #include "daemon/yaml/values.h"
 
 namespace sightd {
@@ -32,7 +32,7 @@ bool has_forbidden_character(const std::string& text) {
         return true;
       }
     }
-    return yaml::decode_text(text, "") != text;
+    return decode_text(text, "") != text;
   } catch (const Error&) {
     return true;
   }
@@ -140,8 +140,8 @@ std::string read_password(const Node& section) {
     password = plain->text;
   } else if (file != nullptr) {
     const std::string path = yaml::as_path(*file);
-    password = yaml::at(
-        *file, [&] { return yaml::decode_text(read_file(path, kMaxPasswordBytes), path); });
+    password =
+        yaml::at(*file, [&] { return decode_text(read_file(path, kMaxPasswordBytes), path); });
     password.erase(password.find_last_not_of('\n') + 1);
   }
   log::add_secret(password);

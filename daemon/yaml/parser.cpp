@@ -10,8 +10,8 @@
 #include <optional>
 #include <sstream>
 
+#include "base/encoding.h"
 #include "base/file.h"
-#include "daemon/yaml/encoding.h"
 
 namespace sightd::yaml {
 namespace {

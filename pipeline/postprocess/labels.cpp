@@ -1,38 +1,16 @@
 #include "pipeline/postprocess/labels.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "base/encoding.h"
 #include "base/error.h"
 #include "base/file.h"
 
 namespace sightd {
 namespace {
 
-bool is_utf8_text(std::string_view text) {
-  constexpr uint32_t kSmallest[] = {1, 0, 0x80, 0x800, 0x10000};  // By the number of bytes.
-  for (size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<uint8_t>(text[at++]);
-    const int length = std::countl_one(lead);
-    if (length == 1 || length > 4) {
-      return false;
-    }
-    uint32_t code = lead & (0x7FU >> length);
-    for (int more = 1; more < length; ++more, ++at) {
-      if (at == text.size() || (text[at] & 0xC0) != 0x80) {
-        return false;
-      }
-      code = code << 6 | (text[at] & 0x3F);
-    }
-    if (code < kSmallest[length] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) {
-      return false;
-    }
-  }
-  return true;
-}
-
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\r";
+  constexpr std::string_view kSpaces = " \t";
   text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
   return text.substr(0, text.find_last_not_of(kSpaces) + 1);
 }
@@ -50,23 +28,13 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }  // namespace
 
 std::vector<std::string> read_labels(const std::string& path) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const std::string content = read_file(path, kMaxLabelFileBytes);
-  std::string_view text = content;
-  if (text.starts_with(kByteOrderMark)) {
-    text.remove_prefix(kByteOrderMark.size());
-  }
+  const std::string text = decode_text(read_file(path, kMaxLabelFileBytes), path);
   std::vector<std::string> labels = split(text, '\n');
   while (!labels.empty() && labels.back().empty()) {
     labels.pop_back();
   }
   if (labels.empty()) {
     refuse("{} holds no labels; it should have one on each line", path);
-  }
-  for (size_t line = 0; line < labels.size(); ++line) {
-    if (!is_utf8_text(labels[line])) {
-      refuse("{}:{}: this is not UTF-8 text; save the file as UTF-8", path, line + 1);
-    }
   }
   return labels;
 }

@@ -9,8 +9,8 @@ namespace sightd {
 
 constexpr uint64_t kMaxLabelFileBytes = uint64_t{4} << 20;
 
-// Line N, from 0, names class N. A byte order mark, CRLF, spaces around a name and blank lines at
-// the end are ignored. Refuses a file that is missing, empty, over the limit or not UTF-8.
+// Line N, from 0, names class N. Spaces around a name and blank lines at the end are ignored.
+// Refuses a file that is missing, empty, over the limit, or not text that decode_text() takes.
 std::vector<std::string> read_labels(const std::string& path);
 
 // The 80 classes of COCO.

@@ -219,6 +219,9 @@ TEST(Labels, ReadTheSameWhateverEditorWroteThem) {
   const Strings expected{"traffic light", "", "café"};
   EXPECT_EQ(read("traffic light\n\ncafé"), expected);
   EXPECT_EQ(read("\xEF\xBB\xBFtraffic light \r\n\r\ncafé\r\n\r\n"), expected);
+  EXPECT_EQ(read("traffic light\r\rcafé\r"), expected);
+  EXPECT_EQ(read({"\xFF\xFEx\0\r\0\n\0\xE9\0", 10}), (Strings{"x", "é"}));
+  EXPECT_TRUE(refuses([&] { read("a\n\xF4\x90\x80\x80"); }, "labels.txt:2: this is not UTF-8"));
   EXPECT_TRUE(refuses([&] { read("\n \n"); }, "holds no labels"));
   EXPECT_TRUE(refuses([&] { read("a\ncaf\xE9\n"); }, "labels.txt:2: this is not UTF-8"));
   EXPECT_TRUE(refuses([&] { read({"a\0b\0", 4}); }, "not UTF-8"));

@@ -1,4 +1,4 @@
-#include "daemon/yaml/encoding.h"
+#include "base/encoding.h"
 
 #include <iconv.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace sightd::yaml {
+namespace sightd {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
@@ -48,13 +48,23 @@ std::string with_plain_line_ends(std::string_view text) {
   return plain;
 }
 
+// Where the first NUL is, or the first code beyond U+10FFFF, which glibc's iconv lets through.
+size_t end_of_characters(const std::string& text) {
+  const auto byte = [&](size_t index) { return static_cast<unsigned char>(text[index]); };
+  size_t at = 0;
+  while (byte(at) != 0 && (byte(at) < 0xf4 || (byte(at) == 0xf4 && byte(at + 1) < 0x90))) {
+    ++at;
+  }
+  return at;
+}
+
 }  // namespace
 
 std::string decode_text(std::string bytes, const std::string& name) {
   std::string text;
   const bool valid = convert(bytes, encoding_of(bytes), text);
   text = with_plain_line_ends(text);
-  const size_t end = std::min(text.find('\0'), text.size());
+  const size_t end = end_of_characters(text);
   if (!valid || end < text.size()) {
     refuse("{}:{}: this is not UTF-8 text; save the file as UTF-8", name,
            1 + std::count(text.begin(), text.begin() + end, '\n'));
@@ -62,4 +72,4 @@ std::string decode_text(std::string bytes, const std::string& name) {
   return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
 }
 
-}  // namespace sightd::yaml
+}  // namespace sightd
