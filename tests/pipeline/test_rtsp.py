@@ -72,6 +72,17 @@ def test_each_result_shows_the_frame_that_it_names(server, video, watch, transpo
     cam.expect_no_secret(PASSWORD)
 
 
+@pytest.mark.parametrize("encoder", ["libx264", "libx265"])
+def test_joining_between_key_frames_gives_no_result_for_a_broken_picture(
+    server, video, watch, encoder
+):
+    server.start().play(video, "-c:v", encoder, "-g", str(FRAMES), "-bf", "0")
+    time.sleep(1)  # Half way to the second key frame.
+    cam = watch(server.source)
+    cam.expect_squares()
+    assert all(scenes.seen(result) in SQUARES for result in cam.mqtt.json("cam/results"))
+
+
 def test_a_real_detector_finds_the_reference_objects(server, watch, test_data, vtest):
     model = test_data / "models/yolox_nano"
     pictures = json.loads((model / "expected.json").read_text())["pictures"]

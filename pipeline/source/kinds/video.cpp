@@ -166,12 +166,22 @@ class Video final : public Source {
       flushed_ = true;
     } else if (code != AVERROR(EAGAIN)) {
       ffmpeg::check(code, "cannot read it");
-      // An empty packet would flush the decoder.
-      if (packet_->stream_index == stream_.index && packet_->size > 0 &&
-          decoder_.send(packet_.get()) < 0) {
+      if (should_decode(*packet_) && decoder_.send(packet_.get()) < 0) {
         context_.count_damaged();
       }
     }
+  }
+
+  bool should_decode(const AVPacket& packet) {
+    // An empty packet would flush the decoder.
+    if (packet.stream_index != stream_.index || packet.size == 0) {
+      return false;
+    }
+    // Joined between key frames, the H.265 decoder gives grey pictures as if they were good. The
+    // H.264 decoder holds its own back, and can start on streams that have no key frames.
+    started_ = started_ || (packet.flags & AV_PKT_FLAG_KEY) != 0 ||
+               stream_.codecpar->codec_id != AV_CODEC_ID_HEVC;
+    return started_;
   }
 
   // Where time stamps are missing or jump, the last good interval stands.
@@ -193,6 +203,7 @@ class Video final : public Source {
   Nature nature_;
   ffmpeg::Decoder decoder_;
   ffmpeg::Owned<AVPacket> packet_ = ffmpeg::own(av_packet_alloc());
+  bool started_ = false;
   bool flushed_ = false;
   int64_t last_stamp_ = AV_NOPTS_VALUE;
   Seconds interval_{1.0 / 25};
