@@ -103,7 +103,7 @@ def main() -> int:
     parser.add_argument("build", type=Path, help="a built tree, such as build/release")
     parser.add_argument("paths", type=Path, nargs="*", help="only these files and folders")
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
 
     CACHE.mkdir(parents=True, exist_ok=True)
     units = units_of(options.build.resolve(), [path.resolve() for path in options.paths])

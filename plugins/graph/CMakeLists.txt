@@ -12,6 +12,7 @@ sightd_library(sightd_graph
     lowering/lower.cpp
     lowering/matrix_rules.cpp
     lowering/movement_rules.cpp
+    lowering/quantise_rules.cpp
     lowering/statistics_rules.cpp
     onnx/external_data.cpp
     onnx/import.cpp
@@ -39,6 +40,8 @@ sightd_library(sightd_graph
     operators/neural/window.cpp
     operators/operator.cpp
     operators/table.cpp
+    passes/compute_in_float.cpp
+    passes/expand_microsoft_operators.cpp
     passes/expand_transposed_convolutions.cpp
     passes/fold_batch_norm.cpp
     passes/fold_constants.cpp

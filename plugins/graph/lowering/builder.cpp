@@ -81,6 +81,10 @@ Array Builder::add(Operation operation, std::vector<ValueId> inputs, const Shape
   return {graph_.add_node(name_, std::move(operation), std::move(inputs), type), shape, order};
 }
 
+Array Builder::add_output(const TensorType& type) {
+  return array(graph_.nodes.back().outputs.emplace_back(graph_.add_value(type)));
+}
+
 ValueId Builder::moved(Operation operation, ValueId id, const StridedView& view) {
   const TensorType type{graph_.type(id).dtype, view.shape};
   const Tensor* source = graph_.constant(id);

@@ -49,6 +49,9 @@ class Builder {
   Array add(Operation operation, std::vector<ValueId> inputs, const Shape& shape,
             const Order& order, DType dtype = DType::kFloat32);
 
+  // Gives the last node one more output.
+  Array add_output(const TensorType& type);
+
   // These three give a constant for a constant.
   Array reshape(const Array& array, const Shape& shape);
   static Array transpose(const Array& array, const Order& axes);

@@ -8,8 +8,8 @@
 namespace sightd::graph {
 namespace {
 
-constexpr std::array kFamilies{elementwise_rules, image_rules, matrix_rules, movement_rules,
-                               statistics_rules};
+constexpr std::array kFamilies{elementwise_rules, image_rules,    matrix_rules,
+                               movement_rules,    quantise_rules, statistics_rules};
 
 std::unordered_map<std::string_view, Rule> rules_by_type() {
   std::unordered_map<std::string_view, Rule> rules;

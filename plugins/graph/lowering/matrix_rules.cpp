@@ -20,14 +20,18 @@ bool gemm(const Site& site) {
   Builder& build = site.build;
   const Attributes& attributes = site.call.attributes();
   const auto matrix = [&](size_t index, const char* flag) {
-    return Builder::transpose(site.input(index), attributes.flag(flag) ? Order{1, 0} : Order{0, 1});
+    Order axes = natural_order(site.call.shape(index).rank());
+    if (attributes.flag(flag) && axes.size() > 1) {
+      std::swap(axes.back(), axes[axes.size() - 2]);
+    }
+    return Builder::transpose(site.input(index), axes);
   };
   const auto scaled = [&](const Array& array, const char* name) {
     const float factor = attributes.real(name, 1);
     return factor == 1 ? array : build.binary(Arithmetic::kMul, array, build.scalar(factor));
   };
   const Array product = scaled(build.matmul(matrix(0, "transA"), matrix(1, "transB")), "alpha");
-  return site.output(site.call.has(2)
+  return site.output(site.call.has(2) && attributes.real("beta", 1) != 0
                          ? build.binary(Arithmetic::kAdd, product, scaled(site.input(2), "beta"))
                          : product);
 }
@@ -111,9 +115,8 @@ Pass add_pass(const Site& site, const Layer& layer, int64_t direction, int64_t s
       part(biases, 0, 2 * direction + 1, {rows}).id, state(Layer::kHidden), state(Layer::kCell)};
   const Array all = build.add(operation, inputs, {layer.steps, 1, 1, layer.hidden}, {0, 1, 2, 3});
   const Shape last{1, 1, layer.hidden};
-  const ValueId cell = build.graph().add_value(TensorType{DType::kFloat32, last});
-  build.graph().nodes.back().outputs.push_back(cell);
-  return {all, part(all, 0, operation.reverse ? 0 : layer.steps - 1, last), build.array(cell)};
+  const Array cell = build.add_output({DType::kFloat32, last});
+  return {all, part(all, 0, operation.reverse ? 0 : layer.steps - 1, last), cell};
 }
 
 bool has_whole_sequences(const Site& site, const Layer& layer) {

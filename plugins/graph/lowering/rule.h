@@ -13,6 +13,7 @@ struct Dequantised {
   Array values;
   float scale = 1;
   ValueId zero_point = kNoValue;
+  std::optional<float> zero;  // Its value, if that is constant.
 };
 
 // What has become of the ONNX graph's values.
@@ -58,6 +59,7 @@ std::vector<Rule> elementwise_rules();
 std::vector<Rule> image_rules();
 std::vector<Rule> matrix_rules();
 std::vector<Rule> movement_rules();
+std::vector<Rule> quantise_rules();
 std::vector<Rule> statistics_rules();
 
 }  // namespace sightd::graph

@@ -213,6 +213,7 @@ OnnxModel import_onnx(std::string_view bytes, const std::string& folder) {
   }
   sort_nodes(graph);
   graph.remove_unused();
+  expand_microsoft_operators(graph);
   check_operators(graph);
   check_opset(proto);
 

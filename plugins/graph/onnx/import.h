@@ -11,7 +11,7 @@
 namespace sightd::graph {
 
 constexpr int kOldestOpset = 7;
-constexpr int kNewestOpset = 28;
+constexpr int kNewestOpset = 29;
 
 struct OnnxModel {
   Graph graph;     // Only `Onnx` nodes, all supported, and no value's type but the constants'.

@@ -7,9 +7,16 @@
 
 namespace sightd::graph {
 
+// Spells the quantised operators of the domain com.microsoft in ONNX's own.
+void expand_microsoft_operators(Graph& graph);
+
 // Makes a float16 model compute in float32, with casts at its inputs and outputs. Returns whether
 // there was any float16.
 bool widen_float16(Graph& graph, const ModelInfo& info);
+
+// Rewrites integer convolutions and products as float ones between roundings. A sum that falls
+// within float's error of halfway between two steps may round to the other.
+void compute_in_float(Graph& graph);
 
 // A model for inputs of known shapes.
 struct CutGraph {

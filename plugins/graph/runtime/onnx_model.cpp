@@ -32,6 +32,7 @@ class EngineModel final : public Model {
       : info_(std::move(source.info)),
         source_(std::move(source.graph)),
         engine_(std::move(engine)) {
+    compute_in_float(source_);
     const auto is_fixed = [](const TensorInfo& input) { return input.shape.is_concrete(); };
     if (std::all_of(info_.inputs.begin(), info_.inputs.end(), is_fixed)) {
       // No other shape can come, so the weights are kept only as the engine packs them.

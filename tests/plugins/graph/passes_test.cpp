@@ -1,37 +1,12 @@
 // What the passes and the memory plan leave for a backend to do. That the results stay right is
 // tested with a backend, under cpu_neon/.
-#include "plugins/graph/passes/passes.h"
-
-#include "plugins/graph/ir/summary.h"
-#include "plugins/graph/onnx/import.h"
-#include "plugins/graph/runtime/memory_plan.h"
-#include "tests/plugins/graph/model_builder.h"
+#include "tests/plugins/graph/planning.h"
 #include "tests/support/errors.h"
 
 namespace sightd::test {
 namespace {
 
 using Steps = std::vector<std::string>;
-
-graph::CutGraph cut(const ModelBuilder& m, int64_t limit = kMaxTensorBytes) {
-  const std::vector<TensorView> inputs = m.inputs();
-  return graph::fold_constants(graph::import_onnx(m.bytes()).graph,
-                               std::vector<TensorType>(inputs.begin(), inputs.end()), limit);
-}
-
-graph::MemoryPlan plan(const ModelBuilder& m) { return plan_memory(optimise(cut(m).body)); }
-
-// Each step's summary, without its shapes.
-Steps steps(const ModelBuilder& m) {
-  const graph::MemoryPlan planned = plan(m);
-  Steps result;
-  for (const graph::Node& node : planned.graph.nodes) {
-    const std::string summary = summarise(planned.graph, node);
-    const size_t shapes = summary.find(" -> ");
-    result.push_back(summary.substr(0, summary.rfind(' ', shapes - 1)));
-  }
-  return result;
-}
 
 const AttributeList kPadded{{"pads", Ints{1, 1, 1, 1}}};
 
@@ -42,7 +17,7 @@ TEST(Passes, BatchNormActivationAndResidualJoinTheirConvolution) {
   y = m.add("BatchNormalization",
             {y, m.weights({8}), m.weights({8}), m.weights({8}), m.weights({8}, 1, 2)});
   m.image_output(m.add("Relu", {m.add("Add", {y, x})}));
-  EXPECT_EQ(steps(m), Steps{"Conv 3x3 +clamp +residual"});
+  EXPECT_EQ(planned_steps(m), Steps{"Conv 3x3 +clamp +residual"});
 }
 
 TEST(Passes, ActivationsSpelledAsSeveralOperatorsAreRecognised) {
@@ -54,7 +29,7 @@ TEST(Passes, ActivationsSpelledAsSeveralOperatorsAreRecognised) {
   const Var erf = m.add("Erf", {m.add("Div", {x, m.number(1.4142135F)})});
   m.image_output(
       m.add("Mul", {m.add("Mul", {x, m.add("Add", {erf, m.number(1)})}), m.number(0.5F)}));
-  EXPECT_EQ(steps(m), (Steps{"Conv 1x1 +silu", "Conv 1x1 +hard_swish", "Conv 1x1 +gelu"}));
+  EXPECT_EQ(planned_steps(m), (Steps{"Conv 1x1 +silu", "Conv 1x1 +hard_swish", "Conv 1x1 +gelu"}));
 }
 
 TEST(Passes, AValueWithASecondReaderIsNotFusedAway) {
@@ -62,7 +37,7 @@ TEST(Passes, AValueWithASecondReaderIsNotFusedAway) {
   const Var y = m.conv(m.image(1, 8, 5, 5), 8);
   m.image_output(y);
   m.image_output(m.add("Relu", {y}));
-  EXPECT_EQ(steps(m), (Steps{"Conv 1x1", "Activate clamp"}));
+  EXPECT_EQ(planned_steps(m), (Steps{"Conv 1x1", "Activate clamp"}));
 }
 
 TEST(Passes, PaddingAndAChannelsFirstInputCostNoStep) {
@@ -70,7 +45,7 @@ TEST(Passes, PaddingAndAChannelsFirstInputCostNoStep) {
   Var x = m.conv(m.input({1, 3, 8, 8}), 8, {3, 3});
   x = m.add("Pad", {x, m.integers({0, 0, 0, 0, 0, 0, 1, 1})});
   m.image_output(m.conv(x, 8, {3, 3}, {{"group", 8}}));
-  EXPECT_EQ(steps(m), (Steps{"Conv 3x3", "Conv 3x3 depthwise"}));
+  EXPECT_EQ(planned_steps(m), (Steps{"Conv 3x3", "Conv 3x3 depthwise"}));
 }
 
 TEST(Passes, SplittingAndJoiningChannelsCostsNoCopy) {
@@ -79,7 +54,7 @@ TEST(Passes, SplittingAndJoiningChannelsCostsNoCopy) {
   const Var joined = m.add("Concat", {m.conv(halves[0], 5), m.conv(halves[1], 3)}, {{"axis", 1}});
   const Var rows = m.add("Reshape", {joined, m.integers({1, 8, -1})});
   m.output(m.add("Transpose", {rows}, {{"perm", Ints{0, 2, 1}}}));
-  EXPECT_EQ(steps(m), Steps(3, "Conv 1x1"));
+  EXPECT_EQ(planned_steps(m), Steps(3, "Conv 1x1"));
 }
 
 TEST(Passes, AChannelShuffleIsOneStep) {
@@ -88,7 +63,7 @@ TEST(Passes, AChannelShuffleIsOneStep) {
   x = m.add("Reshape", {x, m.integers({1, 2, 6, 4, 4})});
   x = m.add("Transpose", {x}, {{"perm", Ints{0, 2, 1, 3, 4}}});
   m.image_output(m.add("Reshape", {x, m.integers({1, 12, 4, 4})}));
-  EXPECT_EQ(steps(m), Steps{"Interleave"});
+  EXPECT_EQ(planned_steps(m), Steps{"Interleave"});
 }
 
 TEST(Passes, ShapeArithmeticIsFoldedForTheGivenInput) {
@@ -97,7 +72,7 @@ TEST(Passes, ShapeArithmeticIsFoldedForTheGivenInput) {
   const Var batch = m.add("Gather", {m.add("Shape", {x}), m.integers({0})});
   const Var size = m.add("Concat", {batch, m.integers({-1})}, {{"axis", 0}});
   m.output(m.add("Relu", {m.add("Reshape", {x, size})}));
-  EXPECT_EQ(steps(m), Steps{"Activate clamp"});
+  EXPECT_EQ(planned_steps(m), Steps{"Activate clamp"});
 }
 
 TEST(Passes, TheGraphIsCutWhereShapesStartToDependOnData) {

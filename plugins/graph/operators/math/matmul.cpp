@@ -32,32 +32,38 @@ Kernel matmul(const Call& call) {
   });
 }
 
+// Since opset 29 the left side may have any rank, and its leading axes stay.
 Kernel gemm(const Call& call) {
-  const Shape& a = call.float_shape(0, 2, 2);
   const Shape& b = call.float_shape(1, 2, 2);
-  const int a_row = call.attributes().flag("transA") ? 1 : 0;
+  Shape a = call.float_shape(0, 1);
+  Strides a_steps = dense_strides(a);
+  const int last = a.rank() - 1;
+  if (call.attributes().flag("transA") && last > 0) {
+    std::swap(a[last - 1], a[last]);
+    std::swap(a_steps[last - 1], a_steps[last]);
+  }
   const int b_row = call.attributes().flag("transB") ? 1 : 0;
-  const MatrixProduct sizes({a[a_row], a[1 - a_row]}, {b[b_row], b[1 - b_row]});
-  const Strides a_steps = dense_strides(a);
-  const Strides b_steps = dense_strides(b);
-  const Strides c_steps =
-      call.has(2) ? broadcast_strides(call.float_shape(2), sizes.result) : Strides{};
+  const MatrixProduct sizes(a, {b[b_row], b[1 - b_row]});
+  const int64_t a_step = std::exchange(a_steps[last], 0);
+  const int64_t b_step = dense_strides(b)[b_row];
+  Strides b_steps{};
+  b_steps[last] = dense_strides(b)[1 - b_row];
+  const Walk walk(sizes.result,
+                  {a_steps, b_steps,
+                   call.has(2) ? broadcast_strides(call.float_shape(2), sizes.result) : Strides{},
+                   dense_strides(sizes.result)});
   const float alpha = call.attributes().real("alpha", 1);
-  const float beta = call.attributes().real("beta", 1);
+  const float beta = call.has(2) ? call.attributes().real("beta", 1) : 0;
   return {{{DType::kFloat32, sizes.result}}, [=](const Buffers& buffers) {
-            const auto* c = buffers.in<float>(2);
-            for (int64_t i = 0; i < sizes.rows; ++i) {
-              for (int64_t j = 0; j < sizes.columns; ++j) {
-                const float* row = buffers.in<float>(0) + i * a_steps[a_row];
-                const float* column = buffers.in<float>(1) + j * b_steps[1 - b_row];
-                float sum = 0;
-                for (int64_t k = 0; k < sizes.depth; ++k) {
-                  sum += row[k * a_steps[1 - a_row]] * column[k * b_steps[b_row]];
-                }
-                const float addend = c == nullptr ? 0 : c[i * c_steps[0] + j * c_steps[1]];
-                buffers.out<float>()[i * sizes.columns + j] = alpha * sum + beta * addend;
+            walk.for_each([&](const Walk::Offsets& at) {
+              float sum = 0;
+              for (int64_t k = 0; k < sizes.depth; ++k) {
+                sum += buffers.in<float>(0)[at[0] + k * a_step] *
+                       buffers.in<float>(1)[at[1] + k * b_step];
               }
-            }
+              buffers.out<float>()[at[3]] =
+                  alpha * sum + (beta == 0 ? 0 : beta * buffers.in<float>(2)[at[2]]);
+            });
           }};
 }
 

@@ -78,7 +78,7 @@ Kernel pad(const Call& call) {
     const int64_t first = std::max<int64_t>(-before, 0);
     const int64_t kept = input - first - std::max<int64_t>(-after, 0);
     shape.push_back(input + before + after);
-    if (kept < 0 || (kept == 0 && mode != Mode::kConstant && shape.back() != 0)) {
+    if (shape.back() < 0 || (kept <= 0 && mode != Mode::kConstant && shape.back() != 0)) {
       refuse("pads of {} and {} leave nothing of an axis of {}", before, after, input);
     }
     axes.push_back({input, shape.back(), first, kept, std::max<int64_t>(before, 0)});

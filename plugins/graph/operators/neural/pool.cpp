@@ -81,6 +81,13 @@ Kernel average_pool(const Call& call) {
   const Window window = pooling_window(call);
   const Shape shape = windowed_shape(call.float_shape(0), call.shape(0)[1], window);
   const bool with_padding = call.attributes().flag("count_include_pad");
+  for (const WindowAxis& axis : window) {
+    // ONNX's tests count the taps that overhang the padding here, and ONNX Runtime doesn't.
+    if (with_padding && axis.dilation > 1 &&
+        averaged_taps(axis, axis.output - 1, true) < axis.kernel) {
+      refuse("count_include_pad with dilations and ceil_mode is ambiguous, and is not supported");
+    }
+  }
   return {{{DType::kFloat32, shape}}, [=](const Buffers& b) {
             for_each_output(
                 window, shape[0] * shape[1], [&](int64_t out, int64_t plane, Position at) {

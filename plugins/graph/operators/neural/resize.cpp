@@ -127,7 +127,7 @@ float source_coordinate(const std::string& mode, const AxisScale& axis, float x)
     return (x + 0.5F) / axis.scale;
   }
   if (mode == "align_corners") {
-    return axis.output > 1 ? x * last / steps : 0;
+    return axis.output > 1 ? x * last / static_cast<float>(axis.output - 1) : 0;
   }
   if (mode != "tf_crop_and_resize") {
     refuse("the coordinate transformation \"{}\" is not supported", mode);
@@ -246,6 +246,13 @@ std::vector<Resampling> resamplings(const Call& call) {
   const Options options(call);
   std::vector<Resampling> tables;
   for (const AxisScale& axis : axis_scales(call, options)) {
+    // ONNX's tests of that time put the far corner at the unrounded size, and every engine doesn't.
+    if (options.coordinates == "align_corners" && call.opset() < 18 &&
+        std::fabs(axis.exact_output - static_cast<double>(axis.output)) > 1e-3) {
+      refuse(
+          "align_corners with a fractional size is ambiguous, and is not supported before "
+          "opset 18");
+    }
     tables.push_back(resampling(options, axis));
   }
   return tables;

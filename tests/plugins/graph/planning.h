@@ -1,0 +1,16 @@
+// What the engine makes of a model, stage by stage.
+#pragma once
+
+#include "plugins/graph/passes/passes.h"
+#include "plugins/graph/runtime/memory_plan.h"
+#include "tests/plugins/graph/model_builder.h"
+
+namespace sightd::test {
+
+graph::CutGraph cut(const ModelBuilder& model, int64_t max_folded_bytes = kMaxTensorBytes);
+graph::MemoryPlan plan(const ModelBuilder& model);
+
+// Each step's summary, without its shapes.
+std::vector<std::string> planned_steps(const ModelBuilder& model);
+
+}  // namespace sightd::test
