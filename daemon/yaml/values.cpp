@@ -127,8 +127,10 @@ void check_keys(const Node& map, const std::vector<std::string>& known,
       }
     } else if (!contains(known, item.key)) {
       const std::string nearest = nearest_key(item.key, known);
-      refuse_at(item.key_place, "unknown key \"{}\"{}{}; {}", item.key,
-                map.path.empty() ? "" : " in ", map.path,
+      // By the item's own path, since a map may be merged from several files.
+      const std::string section = item.path.substr(0, item.path.rfind("." + item.key));
+      refuse_at(item.key_place, "unknown key \"{}\"{}; {}", item.key,
+                map.path.empty() ? "" : " in " + section,
                 nearest.empty() ? "the keys here are " + join(known, ", ")
                                 : fmt::format("did you mean \"{}\"?", nearest));
     }

@@ -200,7 +200,8 @@ def test_the_pipeline_wins_over_model_yaml_which_wins_over_the_usual(
     assert labels == {"plain": "first", "own": "second"}
 
     (square_detector / "model.yaml").write_text("postprocess:\n  scor: 1\n")
-    assert "model.yaml:2:3: unknown key" in sightd.refusal("check", sightd.config(pipelines))
+    config = sightd.config({"own": {**plain, "postprocess": {"score": 0.5}}})
+    assert 'model.yaml:2:3: unknown key "scor" in postprocess;' in sightd.refusal("check", config)
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda p: p.name)
