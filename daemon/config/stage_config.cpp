@@ -103,6 +103,10 @@ void lay_over(StageConfig& config, const Node& layer) {
 void lay_model_file(StageConfig& config) {
   const auto path = std::filesystem::path(config.model.path).replace_filename("model.yaml");
   if (std::error_code missing; std::filesystem::exists(path, missing)) {
+    // Going on without its settings would give plausible but wrong results.
+    if (std::filesystem::file_size(path, missing) == 0) {
+      refuse("{} is empty, as a failed copy leaves it; restore it or delete it", path.string());
+    }
     const Node file = yaml::parse_file(path);
     yaml::check_keys(file, {"version", "preprocess", "postprocess"});
     if (const Node* version = file.find("version"); version != nullptr && version->text != "1") {

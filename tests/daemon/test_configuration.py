@@ -202,6 +202,8 @@ def test_the_pipeline_wins_over_model_yaml_which_wins_over_the_usual(
     (square_detector / "model.yaml").write_text("postprocess:\n  scor: 1\n")
     config = sightd.config({"own": {**plain, "postprocess": {"score": 0.5}}})
     assert 'model.yaml:2:3: unknown key "scor" in postprocess;' in sightd.refusal("check", config)
+    (square_detector / "model.yaml").write_text("")
+    assert "model.yaml is empty" in sightd.refusal("check", config)
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda p: p.name)
