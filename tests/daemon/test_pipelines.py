@@ -65,6 +65,10 @@ def test_a_real_detector_finds_the_people_in_vtest(sightd, broker, test_data, vt
         # Lower than the reference's, so that a score may be out by the tolerance either way.
         "postprocess": {"labels": model / "labels.txt", "score": threshold - 0.05},
     }
+    if name == "nanodet_416":
+        # Two reference boxes in frame 100 overlap by 0.597 after OpenCV's fixed-point resize, and
+        # by 0.604 after an exact one: at the usual 0.6, rounding decides whether both are kept.
+        yard["postprocess"]["iou"] = 0.61
     messages = broker.subscribe()
     assert sightd.start({"yard": yard}, broker).wait(timeout=900) == 0
     messages.catch_up()
