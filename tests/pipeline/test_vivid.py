@@ -91,10 +91,11 @@ class Guest:
     def log(self):
         return self._daemon.output
 
-    def start(self, sources):
-        infer = {"model": "/job/sampler", "threads": 1}
+    def start(self, sources, model="/job/sampler"):
+        infer = {"model": str(model), "threads": 1}
         pipelines = {name: {"source": source, "infer": infer} for name, source in sources.items()}
         config = {"version": 1, "device": "box", "mqtt": {"url": self._url}, "pipelines": pipelines}
+        config["worker"] = {"run_timeout": PATIENCE}  # Emulated vector instructions are very slow.
         (self._machine.shared / "sightd.yaml").write_text(json.dumps(config))
         self._daemon = self._machine.start(
             f"echo $$ >/run/pid; exec '{PROGRAM}' run /job/sightd.yaml"
@@ -157,6 +158,14 @@ def test_every_format_gives_the_drivers_colour_bars(machine, guest):
             assert arguments.rpartition("=")[2] in in_use
     # The driver rounds to eight bits in YUV, which is up to two levels in RGB.
     assert {name: error for name, error in errors.items() if error > 3} == {}
+
+
+def test_a_real_detector_runs_on_the_camera_and_sees_nobody_in_the_bars(machine, guest, test_data):
+    plug_in(machine, [(False, "-v width=640,height=360")])
+    guest.start({"cam": {"url": "/dev/video0", "timeout": 60}}, test_data / "models/yolox_nano")
+    result = guest.fresh_result("cam")
+    assert (result["width"], result["height"], result["backend"]) == (640, 360, "cpu_neon")
+    assert "person" not in [seen["label"] for seen in result["objects"]]
 
 
 def test_a_camera_may_be_absent_unplugged_stalled_and_faulty(machine, guest):
