@@ -39,6 +39,7 @@ struct Kernel {
   std::vector<TensorType> outputs;
   std::function<void(const Buffers&)> run;
   size_t scratch_bytes = 0;
+  int64_t terms = 1;  // In the sum behind each element of the first output, at most.
 
   bool has_work() const;
 };

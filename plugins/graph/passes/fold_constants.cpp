@@ -26,7 +26,7 @@ Known what_is_known(const Graph& graph, const Node& node) {
 }
 
 // Types the node's outputs, and computes them if it can. Returns whether the node must still run.
-bool specialise(Graph& graph, Node& node, Known known, int64_t& bytes_left) {
+bool specialise(Graph& graph, Node& node, Known known, Budget& left) {
   const Call call(node, graph);
   const Kernel kernel = call.prepare();
   while (node.outputs.size() < kernel.outputs.size()) {
@@ -35,13 +35,20 @@ bool specialise(Graph& graph, Node& node, Known known, int64_t& bytes_left) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     graph.values[node.outputs[i]].type = kernel.outputs[i];
   }
-  if (known == Known::kTypes && kernel.has_work()) {
+  const bool folds = known == Known::kValues || !kernel.has_work();
+  int64_t& work_left = folds ? left.folded_work : left.body_work;
+  work_left -= kernel.outputs[0].shape.elements() * std::max<int64_t>(kernel.terms, 1);
+  if (work_left < 0) {
+    refuse("{}: the work of {} is over its limit", describe(node),
+           folds ? "computing the model's constants" : "one inference");
+  }
+  if (!folds) {
     return true;
   }
   for (const TensorType& type : kernel.outputs) {
-    bytes_left -= static_cast<int64_t>(type.bytes());
+    left.folded_bytes -= static_cast<int64_t>(type.bytes());
   }
-  if (bytes_left < static_cast<int64_t>(kernel.scratch_bytes)) {
+  if (left.folded_bytes < static_cast<int64_t>(kernel.scratch_bytes)) {
     refuse("{}: the constants that the model computes are over their size limit", describe(node));
   }
   std::vector<Tensor> results = evaluate(call, kernel);
@@ -67,7 +74,7 @@ std::vector<ValueId> values_crossing(const Graph& tail) {
 
 }  // namespace
 
-CutGraph fold_constants(Graph graph, std::span<const TensorType> inputs, int64_t max_folded_bytes) {
+CutGraph fold_constants(Graph graph, std::span<const TensorType> inputs, Budget budget) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     inputs[i].bytes();  // Refuses an impossible shape.
     graph.values[graph.inputs[i]].type = inputs[i];
@@ -77,7 +84,7 @@ CutGraph fold_constants(Graph graph, std::span<const TensorType> inputs, int64_t
     const Known known = what_is_known(graph, node);
     if (known == Known::kNothing) {
       cut.tail.nodes.push_back(std::move(node));
-    } else if (specialise(graph, node, known, max_folded_bytes)) {
+    } else if (specialise(graph, node, known, budget)) {
       graph.nodes.push_back(std::move(node));
     }
   }

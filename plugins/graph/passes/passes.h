@@ -26,10 +26,15 @@ struct CutGraph {
   bool has_tail() const { return !tail.nodes.empty(); }  // If not, the body is the whole model.
 };
 
-// Types every value, and computes those that depend only on constants and shapes, which may come
-// to `max_folded_bytes`.
-CutGraph fold_constants(Graph graph, std::span<const TensorType> inputs,
-                        int64_t max_folded_bytes = kMaxTensorBytes);
+// What a model may cost. Work counts multiplications, and elements that are merely written.
+struct Budget {
+  int64_t folded_bytes = kMaxTensorBytes;
+  int64_t folded_work = int64_t{1} << 31;  // A few seconds.
+  int64_t body_work = int64_t{1} << 42;    // Minutes for each frame.
+};
+
+// Types every value, and computes those that depend only on constants and shapes.
+CutGraph fold_constants(Graph graph, std::span<const TensorType> inputs, Budget budget = {});
 
 // Recognises activations that are spelled as several operators.
 void recognise_activations(Graph& graph);

@@ -1,3 +1,12 @@
 sightd_library(sightd_model_builder SOURCES model_builder.cpp planning.cpp PUBLIC sightd_graph)
 
 sightd_test(graph_test SOURCES import_test.cpp passes_test.cpp LINK sightd_model_builder)
+
+if(SIGHTD_SANITIZE MATCHES fuzzer)
+  add_executable(model_fuzzer model_fuzzer.cpp)
+  target_link_libraries(model_fuzzer PRIVATE sightd_cpu)
+  target_link_options(model_fuzzer PRIVATE -fsanitize=fuzzer)
+else()  # Only compiled, so that it is linted and can't go stale.
+  add_library(model_fuzzer OBJECT model_fuzzer.cpp)
+  target_link_libraries(model_fuzzer PRIVATE sightd_cpu)
+endif()

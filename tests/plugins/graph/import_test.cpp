@@ -40,7 +40,7 @@ TEST(Import, AChangedByteIsRefusedOrHarmless) {
     try {
       const graph::OnnxModel model = graph::import_onnx(bytes);
       const std::vector<TensorType> types(model.info.inputs.begin(), model.info.inputs.end());
-      plan_memory(optimise(fold_constants(model.graph, types, 1 << 20).body));
+      plan_memory(optimise(fold_constants(model.graph, types, {.folded_bytes = 1 << 20}).body));
     } catch (const Error& error) {
       ASSERT_EQ(error.kind(), ErrorKind::kBadInput) << error.what();
       ++refused;

@@ -87,7 +87,7 @@ TEST(Passes, TheGraphIsCutWhereShapesStartToDependOnData) {
 TEST(Passes, FoldingStopsAtItsLimit) {
   ModelBuilder m;
   m.output(m.add("ConstantOfShape", {m.integers({1000})}));
-  EXPECT_TRUE(refuses([&] { cut(m, 3999); }, "over their size limit"));
+  EXPECT_TRUE(refuses([&] { cut(m, {.folded_bytes = 3999}); }, "over their size limit"));
 }
 
 TEST(MemoryPlan, AChainNeedsRoomForTwoTensorsHoweverLongItIs) {

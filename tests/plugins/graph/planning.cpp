@@ -5,12 +5,11 @@
 
 namespace sightd::test {
 
-graph::CutGraph cut(const ModelBuilder& model, int64_t max_folded_bytes) {
+graph::CutGraph cut(const ModelBuilder& model, graph::Budget budget) {
   const std::vector<TensorView> inputs = model.inputs();
   graph::Graph source = graph::import_onnx(model.bytes()).graph;
   compute_in_float(source);
-  return fold_constants(source, std::vector<TensorType>(inputs.begin(), inputs.end()),
-                        max_folded_bytes);
+  return fold_constants(source, std::vector<TensorType>(inputs.begin(), inputs.end()), budget);
 }
 
 graph::MemoryPlan plan(const ModelBuilder& model) { return plan_memory(optimise(cut(model).body)); }

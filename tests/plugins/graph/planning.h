@@ -7,7 +7,7 @@
 
 namespace sightd::test {
 
-graph::CutGraph cut(const ModelBuilder& model, int64_t max_folded_bytes = kMaxTensorBytes);
+graph::CutGraph cut(const ModelBuilder& model, graph::Budget budget = {});
 graph::MemoryPlan plan(const ModelBuilder& model);
 
 // Each step's summary, without its shapes.

@@ -28,6 +28,19 @@ def ints(*values):
         ([make_node("Relu", ["x"], ["y"])] * 2, {}, "defined twice"),
         ([make_node("Expand", ["x", "s"], ["y"])], {"s": ints(1 << 40, 2, 4, 4)}, "limit"),
         ([make_node("ConstantOfShape", ["s"], ["y"])], {"s": ints(1 << 62, 1 << 62)}, "limit"),
+        (
+            [make_node("ConstantOfShape", ["s"], ["a"]), make_node("MatMul", ["a", "a"], ["y"])],
+            {"s": ints(4096, 4096)},
+            "computing the model's constants is over its limit",
+        ),
+        (
+            [
+                make_node("Tile", ["x", "s"], ["a"]),
+                make_node("MaxPool", ["a"], ["y"], kernel_shape=[2048, 2048]),
+            ],
+            {"s": ints(1, 1, 1024, 1024)},
+            "one inference is over its limit",
+        ),
         ([make_node("Reshape", ["x", "s"], ["y"])], {"s": ints(5, 7)}, 'Reshape "y"'),
         ([make_node("Pad", ["x", "p"], ["y"])], {"p": ints(*[0, 0, -3, 0] * 2)}, 'Pad "y"'),
         ([make_node("Conv", ["x", "w"], ["y"], strides=[0, 1])], {"w": WEIGHTS}, 'Conv "y"'),

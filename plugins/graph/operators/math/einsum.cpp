@@ -52,7 +52,8 @@ Kernel einsum(const Call& call) {
   }
   const Walk walk(space,
                   {strides[0], strides[1], strides[2], strides_over(all, equation.output, result)});
-  return {{{DType::kFloat32, result}}, [=](const Buffers& b) {
+  return {{{DType::kFloat32, result}},
+          [=](const Buffers& b) {
             std::fill_n(b.out<float>(), result.elements(), 0.0F);
             walk.for_each([&](const Walk::Offsets& at) {
               float product = 1;
@@ -61,7 +62,9 @@ Kernel einsum(const Call& call) {
               }
               b.out<float>()[at[kMaxInputs]] += product;
             });
-          }};
+          },
+          0,
+          space.elements() / std::max<int64_t>(result.elements(), 1)};
 }
 
 }  // namespace

@@ -28,7 +28,9 @@ Kernel matmul(const Call& call) {
   const MatrixProduct sizes(call.shape(0), call.shape(1));
   return with_type(dtype, [&]<typename T>(T) -> Kernel {
     return {{{dtype, sizes.result}},
-            [sizes](const Buffers& b) { sizes.run(b.in<T>(0), b.in<T>(1), b.out<T>()); }};
+            [sizes](const Buffers& b) { sizes.run(b.in<T>(0), b.in<T>(1), b.out<T>()); },
+            0,
+            sizes.depth};
   });
 }
 
@@ -54,7 +56,8 @@ Kernel gemm(const Call& call) {
                    dense_strides(sizes.result)});
   const float alpha = call.attributes().real("alpha", 1);
   const float beta = call.has(2) ? call.attributes().real("beta", 1) : 0;
-  return {{{DType::kFloat32, sizes.result}}, [=](const Buffers& buffers) {
+  return {{{DType::kFloat32, sizes.result}},
+          [=](const Buffers& buffers) {
             walk.for_each([&](const Walk::Offsets& at) {
               float sum = 0;
               for (int64_t k = 0; k < sizes.depth; ++k) {
@@ -64,7 +67,9 @@ Kernel gemm(const Call& call) {
               buffers.out<float>()[at[3]] =
                   alpha * sum + (beta == 0 ? 0 : beta * buffers.in<float>(2)[at[2]]);
             });
-          }};
+          },
+          0,
+          sizes.depth};
 }
 
 }  // namespace
@@ -109,7 +114,11 @@ void MatrixProduct::run(const T* a, const T* b, T* out) const {
       [&](const Walk::Offsets& at) { multiply(*this, a + at[0], b + at[1], out + at[2]); });
 }
 
+template void MatrixProduct::run(const float*, const float*, float*) const;
+template void MatrixProduct::run(const int64_t*, const int64_t*, int64_t*) const;
 template void MatrixProduct::run(const int32_t*, const int32_t*, int32_t*) const;
+template void MatrixProduct::run(const int8_t*, const int8_t*, int8_t*) const;
+template void MatrixProduct::run(const uint8_t*, const uint8_t*, uint8_t*) const;
 
 std::vector<Operator> matmul_operators() { return {{"Gemm", gemm}, {"MatMul", matmul}}; }
 

@@ -142,13 +142,16 @@ Kernel integer_product(const Call& call) {
   const size_t bias = linear && convolves ? 8 : kNoInput;
   std::function<void(const int32_t*, const int32_t*, const int32_t*, int32_t*)> multiply;
   Shape shape;
+  int64_t terms = 0;
   if (convolves) {
     const Convolution convolution(call, call.shape(0), call.shape(second));
     shape = convolution.result();
+    terms = convolution.terms();
     multiply = [convolution](auto... operands) { convolution.run(operands...); };
   } else {
     const MatrixProduct product(call.shape(0), call.shape(second));
     shape = product.result;
+    terms = product.depth;
     multiply = [product](auto a, auto b, auto /*bias*/, auto out) { product.run(a, b, out); };
   }
   if (call.has(bias) && call.input(bias, DType::kInt32).shape.elements() != shape[1]) {
@@ -162,7 +165,8 @@ Kernel integer_product(const Call& call) {
   };
   return {{{DType::kInt32, shape}},
           run,
-          TensorType{DType::kInt32, {left.elements() + right.elements()}}.bytes()};
+          TensorType{DType::kInt32, {left.elements() + right.elements()}}.bytes(),
+          terms};
 }
 
 Kernel linear_product(const Call& call) {
@@ -189,7 +193,7 @@ Kernel linear_product(const Call& call) {
         b.out<T>()[at[0]] = quantise(sum * scale, 1, *b.in<T>(7));
       });
     };
-    return {{{dtype, shape}}, run, sums_bytes + product.scratch_bytes};
+    return {{{dtype, shape}}, run, sums_bytes + product.scratch_bytes, product.terms};
   });
 }
 

@@ -38,9 +38,12 @@ struct TapRun {
 Kernel convolve(const Call& call) {
   const Convolution convolution(call, call.float_shape(0), call.float_shape(1));
   call.check_optional(2, {convolution.result()[1]});
-  return {{{DType::kFloat32, convolution.result()}}, [convolution](const Buffers& b) {
+  return {{{DType::kFloat32, convolution.result()}},
+          [convolution](const Buffers& b) {
             convolution.run(b.in<float>(0), b.in<float>(1), b.in<float>(2), b.out<float>());
-          }};
+          },
+          0,
+          convolution.terms()};
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 // A plain convolution over channels-first tensors, shared with the quantised operators.
 #pragma once
 
+#include <algorithm>
+
 #include "plugins/graph/operators/geometry.h"
 
 namespace sightd::graph {
@@ -13,6 +15,7 @@ class Convolution {
   const Shape& result() const { return result_; }
   const Window& window() const { return window_; }
   int64_t groups() const { return groups_; }
+  int64_t terms() const { return weights_.elements() / std::max<int64_t>(result_[1], 1); }
 
   // For float and int32_t. `bias` may be null.
   template <typename T>

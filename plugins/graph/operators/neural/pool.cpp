@@ -1,4 +1,6 @@
 // Pooling over sliding windows.
+#include <algorithm>
+
 #include "plugins/graph/operators/geometry.h"
 #include "plugins/graph/operators/math/numbers.h"
 #include "plugins/graph/operators/table.h"
@@ -47,11 +49,19 @@ int64_t input_offset(const Window& window, int64_t plane, const Position& at, bo
   return plane;
 }
 
+int64_t most_taps(const Window& window) {
+  int64_t taps = 1;
+  for (const WindowAxis& axis : window) {
+    taps *= std::min(axis.kernel, axis.input);
+  }
+  return taps;
+}
+
 Kernel max_pool(const Call& call) {
   const Window window = pooling_window(call);
   const Shape shape = windowed_shape(call.shape(0), call.shape(0)[1], window);
   const bool column_major = call.attributes().flag("storage_order");
-  Kernel kernel{{{call.input(0).dtype, shape}}};
+  Kernel kernel{.outputs = {{call.input(0).dtype, shape}}, .terms = most_taps(window)};
   if (call.output_count() > 1) {
     kernel.outputs.push_back({DType::kInt64, shape});
   }
@@ -88,7 +98,8 @@ Kernel average_pool(const Call& call) {
       refuse("count_include_pad with dilations and ceil_mode is ambiguous, and is not supported");
     }
   }
-  return {{{DType::kFloat32, shape}}, [=](const Buffers& b) {
+  return {{{DType::kFloat32, shape}},
+          [=](const Buffers& b) {
             for_each_output(
                 window, shape[0] * shape[1], [&](int64_t out, int64_t plane, Position at) {
                   double sum = 0;
@@ -100,7 +111,9 @@ Kernel average_pool(const Call& call) {
                   }
                   b.out<float>()[out] = static_cast<float>(sum);
                 });
-          }};
+          },
+          0,
+          most_taps(window)};
 }
 
 }  // namespace

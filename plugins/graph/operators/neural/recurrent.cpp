@@ -159,6 +159,7 @@ Kernel recurrent(const Call& call) {
       }
     }
   };
+  kernel.terms = layer.gates * (layer.features + layer.hidden);
   return kernel;
 }
 

@@ -230,13 +230,18 @@ Kernel resize(const Call& call) {
   const Resizer resizer{resamplings(call), dense_strides(call.shape(0)),
                         call.attributes().real("extrapolation_value", 0)};
   TensorType type{call.input(0).dtype};
+  Shape taps;
   for (const Resampling& table : resizer.tables) {
     type.shape.push_back(table.output);
+    taps.push_back(table.taps);
   }
   return with_type(type.dtype, [&]<typename T>(T) -> Kernel {
-    return {{type}, [resizer, count = type.shape.elements()](const Buffers& b) {
+    return {{type},
+            [resizer, count = type.shape.elements()](const Buffers& b) {
               resizer.run(b.in<T>(0), b.out<T>(), count);
-            }};
+            },
+            0,
+            taps.elements()};
   });
 }
 
