@@ -138,6 +138,7 @@ class Bench final : public Command {
     Json report = Json::object();
     report.set("backend", result.backend).set("device", value_of(result.properties, "device"));
     report.set("isa", value_of(result.properties, "isa"));
+    report.set("precision", value_of(result.statistics, "precision"));
     report.set("threads", number_in(result.statistics, "threads")).set("lanes", lanes_);
     report.set("runs", runs_).set("load_ms", Json::rounded(result.load_ms, 2));
     report.set("min_ms", Json::rounded(result.times.front(), 4));
@@ -167,12 +168,13 @@ class Bench final : public Command {
                           printable(layer.summary), printable(layer.name));
     }
     return text + fmt::format(
-                      "backend    {} ({}) on {}\n"
+                      "backend    {} ({}, {}) on {}\n"
                       "threads    {} on each of {} lane{}\n"
                       "load       {:.1f} ms\n"
                       "inference  min {:.2f}, median {:.2f}, p99 {:.2f} ms; {:.1f} a second\n"
                       "memory     arena {:.1f} MB, peak RSS {:.1f} MB",
                       result.backend, value_of(result.properties, "isa", "-"),
+                      value_of(result.statistics, "precision", "-"),
                       value_of(result.properties, "device"),
                       value_of(result.statistics, "threads", "?"), lanes_, lanes_ == 1 ? "" : "s",
                       result.load_ms, result.times.front(), result.percentile(0.5),

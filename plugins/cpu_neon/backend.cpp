@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "plugins/api/export.h"
 #include "plugins/cpu_neon/engine.h"
+#include "plugins/cpu_neon/half_model.h"
 #include "plugins/cpu_neon/processor.h"
 #include "plugins/graph/runtime/onnx_model.h"
 
@@ -48,10 +49,20 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Model> load_model(const std::string& path, const Pairs& options) override {
-    if (value_of(options, "precision", "fp32") != "fp32") {
-      log_(log::Level::kWarning, "cpu_neon has no fp16 arithmetic, so " + path + " runs in fp32");
+    const auto load = [path, &kernels = kernels_,
+                       threads = threads_from(options)](const cpu::HalfKernels* half) {
+      return graph::load_onnx_model(path, cpu::create_engine(kernels, threads, half));
+    };
+    if (value_of(options, "precision", "fp32") == "fp32") {
+      return load(nullptr);
     }
-    return graph::load_onnx_model(path, cpu::create_engine(kernels_, threads_from(options)));
+    const auto load_full = [=, log = log_](const std::string& reason) {
+      log(log::Level::kWarning, fmt::format("{}, so {} runs in fp32", reason, path));
+      return load(nullptr);
+    };
+    const cpu::HalfKernels* half = cpu::half_kernels();
+    return half == nullptr ? load_full("this processor has no fp16 arithmetic")
+                           : cpu::fall_back_on_overflow(load(half), load_full);
   }
 
  private:

@@ -8,6 +8,7 @@ namespace {
 struct CpuProgram final : graph::Program {
   std::vector<Step> steps;
   size_t arena_bytes = 0;
+  const char* precision = "fp32";
 };
 
 const CpuProgram& own(const graph::Program& program) {
@@ -39,6 +40,7 @@ class CpuExecutor final : public graph::Executor {
 
   Pairs statistics(const graph::Program& program) const override {
     Pairs pairs{{"threads", std::to_string(threads_)},
+                {"precision", own(program).precision},
                 {"arena_bytes", std::to_string(arena_.type().bytes())}};
     for (size_t i = 0; i < seconds_.size() && runs_ > 0; ++i) {
       const Step& step = own(program).steps[i];
@@ -61,14 +63,18 @@ class CpuExecutor final : public graph::Executor {
 
 class CpuEngine final : public graph::Engine {
  public:
-  CpuEngine(const Kernels& kernels, int threads) : kernels_(kernels), threads_(threads) {}
+  CpuEngine(const Kernels& kernels, int threads, const HalfKernels* half)
+      : kernels_(kernels), half_(half), threads_(threads) {}
+
+  bool computes_in_float16() const override { return half_ != nullptr; }
 
   std::unique_ptr<graph::Program> compile(const graph::MemoryPlan& plan) override {
     weights_.prune();
     auto program = std::make_unique<CpuProgram>();
     program->arena_bytes = plan.arena_bytes;
+    program->precision = computes_in_float16() ? "fp16" : "fp32";
     for (const graph::Node& node : plan.graph.nodes) {
-      program->steps.push_back(make_step({plan, node, kernels_, weights_, threads_}));
+      program->steps.push_back(make_step({plan, node, kernels_, half_, weights_, threads_}));
     }
     return program;
   }
@@ -79,14 +85,16 @@ class CpuEngine final : public graph::Engine {
 
  private:
   const Kernels& kernels_;
+  const HalfKernels* half_;
   int threads_;
   WeightPool weights_;
 };
 
 }  // namespace
 
-std::unique_ptr<graph::Engine> create_engine(const Kernels& kernels, int threads) {
-  return std::make_unique<CpuEngine>(kernels, threads);
+std::unique_ptr<graph::Engine> create_engine(const Kernels& kernels, int threads,
+                                             const HalfKernels* half) {
+  return std::make_unique<CpuEngine>(kernels, threads, half);
 }
 
 }  // namespace sightd::cpu

@@ -85,6 +85,16 @@ std::vector<const Kernels*> supported_kernels() {
   return list;
 }
 
+const HalfKernels* half_kernels() {
+#ifdef __aarch64__
+  constexpr unsigned long kNeeded = HWCAP_FPHP | HWCAP_ASIMDHP;
+  if ((::getauxval(AT_HWCAP) & kNeeded) == kNeeded) {
+    return &neon_fp16::kKernels;
+  }
+#endif
+  return nullptr;
+}
+
 int default_threads(const std::string& root) {
   const double cores = std::min<double>(big_cores(root), quota(root));
   return std::clamp(static_cast<int>(cores), 1, kMostDefaultThreads);

@@ -11,6 +11,9 @@ namespace sightd::cpu {
 // The instruction sets that this build has and this processor can run, fastest first.
 std::vector<const Kernels*> supported_kernels();
 
+// Null unless the processor has half-precision arithmetic.
+const HalfKernels* half_kernels();
+
 // The cores that this process may use, less the slow ones of a big.LITTLE system, and no more than
 // its control group's quota. `root` is for tests.
 int default_threads(const std::string& root = "");

@@ -95,7 +95,7 @@ int32_t Team::run_tasks(const Step& step, Counter* claimed, const Frame& frame, 
     for (int64_t task = first + claim(); task < end; task = first + claim(), ++done) {
       try {
         if (!failed_.load(std::memory_order_relaxed)) {
-          step.run(frame, task, static_cast<float*>(scratch));
+          step.run(frame, task, scratch);
         }
       } catch (...) {  // No exception may leave a parallel region.
         if (!failed_.exchange(true)) {

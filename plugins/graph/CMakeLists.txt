@@ -46,11 +46,14 @@ sightd_library(sightd_graph
     passes/fold_batch_norm.cpp
     passes/fold_constants.cpp
     passes/fold_padding.cpp
+    passes/fold_space_to_depth.cpp
     passes/fuse_activations.cpp
     passes/fuse_residuals.cpp
+    passes/narrow_to_float16.cpp
     passes/optimise.cpp
     passes/recognise_activations.cpp
     passes/simplify_movement.cpp
+    passes/split_pools.cpp
     passes/widen_float16.cpp
     runtime/interpreter.cpp
     runtime/memory_plan.cpp

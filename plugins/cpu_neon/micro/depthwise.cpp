@@ -1,7 +1,6 @@
 // Depthwise convolution, a run of output pixels at a time, so that each input is loaded once for
 // all the windows that hold it. Padding is never stored: taps outside the image are skipped.
 #include "plugins/cpu_neon/micro/activation.h"
-#include "plugins/cpu_neon/micro/declarations.h"
 
 namespace sightd::cpu::SIGHTD_ISA {
 namespace {
@@ -17,8 +16,8 @@ SIGHTD_INLINE uint32_t columns_inside(Index first, Index width) {
 }
 
 template <int kKernel, int kStride, bool kAtEdge>
-SIGHTD_INLINE void add_window_row(Batch<kPixels>& sums, const float* input, Index at, Index stride,
-                                  const float* weights, uint32_t inside) {
+SIGHTD_INLINE void add_window_row(Batch<kPixels>& sums, const Scalar* input, Index at, Index stride,
+                                  const Scalar* weights, uint32_t inside) {
   const Batch<kKernel> taps = Whole<kKernel>{}.read(weights);
   SIGHTD_UNROLL
   for (int column = 0; column < (kPixels - 1) * kStride + kKernel; ++column, at += stride) {
@@ -43,7 +42,7 @@ __attribute__((noinline)) void run_of_pixels(const DepthwiseArguments& args, Ind
   const Index first = x * kStride - row.pad;
   const uint32_t inside = columns_inside(first, row.input_width);
   const Index pixels = row.output_width - x;
-  const float* block = args.weights;
+  const Scalar* block = args.weights;
   for (Index next = 0; next < row.channels; next += kLanes, block += args.block_size) {
     const Index channel = next + kLanes <= row.channels ? next : row.channels - kLanes;
     Batch<kPixels> sums;
@@ -51,14 +50,14 @@ __attribute__((noinline)) void run_of_pixels(const DepthwiseArguments& args, Ind
     for (Vec& sum : sums.v) {
       sum = load(block);
     }
-    const float* weights = block + (1 + args.first_tap) * kLanes;
+    const Scalar* weights = block + (1 + args.first_tap) * kLanes;
     Index at = first * row.input.stride + channel;
     for (Index y = 0; y < row.window_rows; ++y, at += row.row_step, weights += kKernel * kLanes) {
       add_window_row<kKernel, kStride, kAtEdge>(sums, row.input.data, at, row.input.stride, weights,
                                                 inside);
     }
-    activate(args.activation, sums);
-    float* out = row.output.data + x * row.output.stride + channel;
+    activate_if_cheap(args.activation, sums);
+    Scalar* out = row.output.data + x * row.output.stride + channel;
     SIGHTD_UNROLL
     for (int pixel = 0; pixel < kPixels; ++pixel) {
       if (!kAtEdge || pixel < pixels) {
@@ -85,15 +84,15 @@ void whole_row(const DepthwiseArguments& args) {
 // Any window, and any number of channels.
 template <typename Piece>
 SIGHTD_INLINE void any_run_of_pixels(const DepthwiseArguments& args, Index x, Piece piece,
-                                     Index channel, const float* block) {
+                                     Index channel, const Scalar* block) {
   const WindowRow& row = args.row;
   Batch<kPixels> sums;
   for (Vec& sum : sums.v) {
     sum = load(block);
   }
-  const float* weights = block + (1 + args.first_tap) * kLanes;
+  const Scalar* weights = block + (1 + args.first_tap) * kLanes;
   for (Index y = 0; y < row.window_rows; ++y) {
-    const float* input = row.input.data + y * row.row_step + channel;
+    const Scalar* input = row.input.data + y * row.row_step + channel;
     for (Index tap = 0; tap < row.kernel; ++tap, weights += kLanes) {
       SIGHTD_UNROLL
       for (int pixel = 0; pixel < kPixels; ++pixel) {
@@ -105,13 +104,12 @@ SIGHTD_INLINE void any_run_of_pixels(const DepthwiseArguments& args, Index x, Pi
       }
     }
   }
-  activate(args.activation, sums);
+  activate_if_cheap(args.activation, sums);
   SIGHTD_UNROLL
   for (int pixel = 0; pixel < kPixels; ++pixel) {
     if (x + pixel < row.output_width) {
-      Batch<1> result;
-      result.v[0] = sums.v[pixel];
-      piece.write(row.output.data + (x + pixel) * row.output.stride + channel, result);
+      piece.write(row.output.data + (x + pixel) * row.output.stride + channel,
+                  Batch<1>(sums.v[pixel]));
     }
   }
 }
@@ -142,14 +140,18 @@ void depthwise(const DepthwiseArguments& args) {
   const bool usual = row.dilation == 1 && row.stride <= 2 && row.channels >= kLanes;
   switch (usual ? row.kernel : 0) {
     case 3:
-      return row_of_kernel<3>(args);
+      row_of_kernel<3>(args);
+      break;
     case 5:
-      return row_of_kernel<5>(args);
+      row_of_kernel<5>(args);
+      break;
     case 7:
-      return row_of_kernel<7>(args);
+      row_of_kernel<7>(args);
+      break;
     default:
-      return any_row(args);
+      any_row(args);
   }
+  activate_if_costly(args.activation, row.output_width, row.channels, row.output);
 }
 
 }  // namespace sightd::cpu::SIGHTD_ISA

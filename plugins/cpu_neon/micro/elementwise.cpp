@@ -1,6 +1,5 @@
-// Arithmetic and activations on rows.
+// Arithmetic on rows.
 #include "plugins/cpu_neon/micro/activation.h"
-#include "plugins/cpu_neon/micro/declarations.h"
 
 namespace sightd::cpu::SIGHTD_ISA {
 namespace {
@@ -29,32 +28,21 @@ SIGHTD_INLINE Batch<N> compute(Arithmetic kind, const Batch<N>& a, const Batch<N
 }  // namespace
 
 // The branches inside are taken the same way every time, and cost less than memory does.
-void binary(Arithmetic kind, const ElementArguments& arguments) {
-  const ElementArguments args = arguments;  // A copy, which no store can alias.
+void binary(Arithmetic kind, ElementArguments args) {
   for (Index row = 0; row < args.rows; ++row) {
-    const float* a = args.a.data + row * args.a.stride;
-    const float* b = args.b.data + row * args.b.stride;
-    float* out = args.output.data + row * args.output.stride;
-    for_each_piece(args.columns, [&]<typename Piece>(Piece piece, Index at) {
+    const Scalar* a = args.a.data + row * args.a.stride;
+    const Scalar* b = args.b.data + row * args.b.stride;
+    Scalar* out = args.output.data + row * args.output.stride;
+    for_each_piece(args.columns, [&]<typename Piece>(Piece piece, Index at) SIGHTD_INLINE_LAMBDA {
       using Values = typename Piece::Values;
-      Values result = compute(kind, args.a_is_one_a_row ? Values(*a) : piece.read(a + at),
-                              args.b_is_one_a_row ? Values(*b) : piece.read(b + at));
-      activate(arguments.activation, result);
+      Values result =
+          compute(kind, args.a_is_one_a_row ? Values(load_splat(a)) : piece.read(a + at),
+                  args.b_is_one_a_row ? Values(load_splat(b)) : piece.read(b + at));
+      activate_if_cheap(args.activation, result);
       piece.write(out + at, result);
     });
   }
-}
-
-void activate_rows(const ElementArguments& args) {
-  for (Index row = 0; row < args.rows; ++row) {
-    const float* in = args.a.data + row * args.a.stride;
-    float* out = args.output.data + row * args.output.stride;
-    for_each_piece(args.columns, [&](auto piece, Index at) {
-      auto values = piece.read(in + at);
-      activate(args.activation, values);
-      piece.write(out + at, values);
-    });
-  }
+  activate_if_costly(args.activation, args.rows, args.columns, args.output);
 }
 
 }  // namespace sightd::cpu::SIGHTD_ISA

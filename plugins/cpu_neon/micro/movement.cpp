@@ -11,15 +11,16 @@ SIGHTD_INLINE Index within(Index at, Index length) {
 
 void copy_rows(const CopyArguments args) {
   for (Index row = 0; row < args.rows; ++row) {
-    const float* from = args.source.data + row * args.source.stride;
-    float* to = args.target.data + row * args.target.stride;
+    const Scalar* from = args.source.data + row * args.source.stride;
+    Scalar* to = args.target.data + row * args.target.stride;
     for_each_piece(args.columns,
                    [&](auto piece, Index at) { piece.write(to + at, piece.read(from + at)); });
   }
 }
 
 // Zipping the first half of a square with its second, log2(kLanes) times, transposes it.
-SIGHTD_INLINE void transpose_square(const float* from, Index from_step, float* to, Index to_step) {
+SIGHTD_INLINE void transpose_square(const Scalar* from, Index from_step, Scalar* to,
+                                    Index to_step) {
   Batch<kLanes> square;
   SIGHTD_UNROLL
   for (int i = 0; i < kLanes; ++i) {
@@ -50,10 +51,20 @@ void transpose(const CopyArguments args) {
   }
 }
 
+// Three planes, such as a picture's colours, into pixels.
+void join_three_planes(const CopyArguments args) {
+  const Scalar* from = args.source.data;
+  for (Index next = 0; next < args.rows; next += kLanes) {
+    const Index at = within(next, args.rows);
+    store_triples(args.target.data + 3 * at, load(from + at), load(from + args.source_step + at),
+                  load(from + 2 * args.source_step + at));
+  }
+}
+
 void copy_one_by_one(const CopyArguments args) {
   for (Index row = 0; row < args.rows; ++row) {
-    const float* from = args.source.data + row * args.source.stride;
-    float* to = args.target.data + row * args.target.stride;
+    const Scalar* from = args.source.data + row * args.source.stride;
+    Scalar* to = args.target.data + row * args.target.stride;
 #pragma GCC unroll 4
     for (Index column = 0; column < args.columns; ++column) {
       __builtin_memcpy(to + column * args.target_step, from + column * args.source_step,
@@ -65,11 +76,13 @@ void copy_one_by_one(const CopyArguments args) {
 }  // namespace
 
 void copy(const CopyArguments& args) {
+  const bool transposes = args.source.stride == 1 && args.target_step == 1 && args.rows >= kLanes;
   if (args.source_step == 1 && args.target_step == 1) {
     copy_rows(args);
-  } else if (args.source.stride == 1 && args.target_step == 1 && args.rows >= kLanes &&
-             args.columns >= kLanes) {
+  } else if (transposes && args.columns >= kLanes) {
     transpose(args);
+  } else if (transposes && args.columns == 3 && args.target.stride == 3) {
+    join_three_planes(args);
   } else if (args.columns >= args.rows) {
     copy_one_by_one(args);
   } else {  // With the longer side as the inner loop.
@@ -82,23 +95,31 @@ void copy(const CopyArguments& args) {
   }
 }
 
-void interleave(const ElementArguments& arguments) {
-  const ElementArguments args = arguments;  // A copy, which no store can alias.
+void interleave(ElementArguments args) {
   if (args.columns < kLanes) {
     copy({args.rows, args.columns, args.a, args.output, 1, 2});
     copy({args.rows, args.columns, args.b, {args.output.data + 1, args.output.stride}, 1, 2});
     return;
   }
   for (Index row = 0; row < args.rows; ++row) {
-    const float* a = args.a.data + row * args.a.stride;
-    const float* b = args.b.data + row * args.b.stride;
-    float* out = args.output.data + row * args.output.stride;
+    const Scalar* a = args.a.data + row * args.a.stride;
+    const Scalar* b = args.b.data + row * args.b.stride;
+    Scalar* out = args.output.data + row * args.output.stride;
     const auto zip_at = [&](Index at) {
       Batch<2> pairs;
       zip(load(a + at), load(b + at), pairs.v[0], pairs.v[1]);
       Whole<2>{}.write(out + 2 * at, pairs);
     };
-    for (Index at = 0; at + kLanes < args.columns; at += kLanes) {
+    Index at = 0;
+    for (; at + 2 * kLanes < args.columns; at += 2 * kLanes) {
+      const Batch<2> left = Whole<2>{}.read(a + at);
+      const Batch<2> right = Whole<2>{}.read(b + at);
+      Batch<4> pairs;
+      zip(left.v[0], right.v[0], pairs.v[0], pairs.v[1]);
+      zip(left.v[1], right.v[1], pairs.v[2], pairs.v[3]);
+      Whole<4>{}.write(out + 2 * at, pairs);
+    }
+    if (at + kLanes < args.columns) {
       zip_at(at);
     }
     zip_at(args.columns - kLanes);

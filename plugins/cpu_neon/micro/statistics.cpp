@@ -1,6 +1,5 @@
 // Reductions, and the normalisations that are built on them.
 #include "plugins/cpu_neon/micro/activation.h"
-#include "plugins/cpu_neon/micro/declarations.h"
 
 namespace sightd::cpu::SIGHTD_ISA {
 namespace {
@@ -89,18 +88,24 @@ void reduce_rows(Arithmetic kind, const ElementArguments& args, float scale) {
                               : Largest::rows)(args, scale);
 }
 
-void softmax(const ElementArguments& args) {
+// In three passes over all the rows, so that short ones don't wait for each other's latency.
+void softmax(ElementArguments args) {
   const Index length = args.columns;
   for (Index row = 0; row < args.rows; ++row) {
-    const float* in = args.a.data + row * args.a.stride;
-    float* out = args.output.data + row * args.output.stride;
+    const float* in = args.a.data + row * length;
+    float* out = args.output.data + row * length;
     const float peak = Largest::of_row(in, length);
-    for_each_piece(length, [&](auto piece, Index at) {
-      piece.write(out + at, exponential(piece.read(in + at) - peak));
+    for_each_piece(length, [&](auto piece, Index at) SIGHTD_INLINE_LAMBDA {
+      piece.write(out + at, piece.read(in + at) - peak);
     });
+  }
+  activate_if_costly({Activation::Kind::kExp}, args.rows, length, args.output);
+  for (Index row = 0; row < args.rows; ++row) {
+    float* out = args.output.data + row * length;
     const float scale = 1 / Sum::of_row(out, length);
-    for_each_piece(
-        length, [&](auto piece, Index at) { piece.write(out + at, piece.read(out + at) * scale); });
+    for_each_piece(length, [&](auto piece, Index at) SIGHTD_INLINE_LAMBDA {
+      piece.write(out + at, piece.read(out + at) * scale);
+    });
   }
 }
 

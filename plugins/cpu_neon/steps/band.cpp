@@ -2,7 +2,9 @@
 
 namespace sightd::cpu {
 
-Band::Band(const Kernels& kernels, const graph::Conv& conv, int64_t channels, int64_t output_rows)
+template <typename E>
+Band<E>::Band(const LayerKernels<E>& kernels, const graph::Conv& conv, int64_t channels,
+              int64_t output_rows)
     : copy_(kernels.copy),
       conv_(conv),
       channels_(channels),
@@ -26,32 +28,37 @@ Band::Band(const Kernels& kernels, const graph::Conv& conv, int64_t channels, in
   }
 }
 
-void Band::gather(const Operand& input, const Frame& frame, int64_t image, int64_t group,
-                  int64_t first, int64_t count, float* scratch, GemmArguments& args) const {
+template <typename E>
+void Band<E>::gather(const Operand& input, const Frame& frame, int64_t image, int64_t group,
+                     int64_t first, int64_t count, E* scratch, GemmArguments<E>& args) const {
   const graph::WindowAxis& height = conv_.height;
   const Index before = std::min(conv_.width.pad_before, width_);
   const Index pixels = std::min(conv_.width.input, width_ - before);
   const Index plane = height.input * conv_.width.input;
   for (int64_t row = 0; row < rows_for(count); ++row) {
-    float* line = scratch + row * line_;
+    E* line = scratch + row * line_;
     const int64_t y = first * height.stride - height.pad_before +
                       (shares_rows_ ? row
                                     : row / height.kernel * height.stride +
                                           row % height.kernel * height.dilation);
     if (y < 0 || y >= height.input) {
-      std::fill_n(line, line_, 0.0F);
+      std::fill_n(line, line_, E{});
       continue;
     }
-    float* inside = std::fill_n(line, before * channels_, 0.0F);
-    std::fill(inside + pixels * channels_, line + line_, 0.0F);
+    E* inside = std::fill_n(line, before * channels_, E{});
+    std::fill(inside + pixels * channels_, line + line_, E{});
     if (conv_.planar_input) {
       const int64_t start =
           (image * conv_.groups + group) * channels_ * plane + y * conv_.width.input;
-      copy_({pixels, channels_, {input.read(frame, 0, start).data, 1}, {inside, channels_}, plane});
+      copy_({pixels,
+             channels_,
+             {input.read<E>(frame, 0, start).data, 1},
+             {inside, channels_},
+             plane});
       continue;
     }
-    const InputRows source =
-        input.read(frame, image * plane + y * conv_.width.input, group * channels_);
+    const Rows<const E> source =
+        input.read<E>(frame, image * plane + y * conv_.width.input, group * channels_);
     if (source.stride == channels_) {
       std::copy_n(source.data, pixels * channels_, inside);
     } else {
@@ -65,5 +72,8 @@ void Band::gather(const Operand& input, const Frame& frame, int64_t image, int64
   args.segments = std::ssize(segment_offsets_);
   args.depth = channels_ * height.kernel * conv_.width.kernel / args.segments;
 }
+
+template class Band<float>;
+template class Band<Half>;
 
 }  // namespace sightd::cpu

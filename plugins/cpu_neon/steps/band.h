@@ -1,5 +1,5 @@
 // The input rows that a few output rows of a convolution need, gathered into a thread's scratch
-// memory with their padding. There each window is a few runs of floats at fixed offsets, whatever
+// memory with their padding. There each window is a few runs of elements at fixed offsets, whatever
 // the layout of the input, and no padded or unfolded copy of the whole image ever exists.
 #pragma once
 
@@ -7,26 +7,26 @@
 
 namespace sightd::cpu {
 
+template <typename E>
 class Band {
  public:
   // `channels` counts those of one group.
-  Band(const Kernels& kernels, const graph::Conv& conv, int64_t channels, int64_t output_rows);
+  Band(const LayerKernels<E>& kernels, const graph::Conv& conv, int64_t channels,
+       int64_t output_rows);
 
-  size_t bytes() const {
-    return TensorType{DType::kFloat32, {rows_for(output_rows_), line_}}.bytes();
-  }
+  size_t bytes() const { return TensorType{kDTypeOf<E>, {rows_for(output_rows_), line_}}.bytes(); }
 
   // Gathers for the output rows [first, first + count) of one image and group, and points the
   // input of `args` at the result.
   void gather(const Operand& input, const Frame& frame, int64_t image, int64_t group, int64_t first,
-              int64_t count, float* scratch, GemmArguments& args) const;
+              int64_t count, E* scratch, GemmArguments<E>& args) const;
 
  private:
   int64_t rows_for(int64_t output_rows) const {
     return (output_rows - 1) * row_step_ + conv_.height.kernel;
   }
 
-  void (*copy_)(const CopyArguments&);
+  void (*copy_)(const CopyArguments<E>&);
   graph::Conv conv_;
   Index channels_;
   int64_t output_rows_;

@@ -9,12 +9,15 @@ using graph::Walk;
 
 // A rectangle of the two innermost axes of a walk.
 struct Block {
-  InputRows read(const Operand& operand, const Frame& frame, int index) const {
-    return {operand.read(frame, 0, offsets[index]).data, static_cast<Index>(row_strides[index])};
+  template <typename E>
+  Rows<const E> read(const Operand& operand, const Frame& frame, int index) const {
+    return {operand.read<E>(frame, 0, offsets[index]).data, static_cast<Index>(row_strides[index])};
   }
 
-  OutputRows write(const Operand& operand, const Frame& frame, int index) const {
-    return {operand.write(frame, 0, offsets[index]).data, static_cast<Index>(row_strides[index])};
+  template <typename E>
+  Rows<E> write(const Operand& operand, const Frame& frame, int index) const {
+    return {operand.write<E>(frame, 0, offsets[index]).data,
+            static_cast<Index>(row_strides[index])};
   }
 
   Index rows;
@@ -33,7 +36,7 @@ Step by_blocks(const Walk& walk, Visit visit) {
   const Chunks rows{height, Chunks::by_elements(height, width * kRowMultiple).size * kRowMultiple};
   const Chunks blocks = Chunks::by_elements(walk.positions(2) * rows.count() * columns.count(),
                                             width * std::min(rows.size, height));
-  return {blocks.count(), [=](const Frame& frame, int64_t task, float* /*scratch*/) {
+  return {blocks.count(), [=](const Frame& frame, int64_t task, void* /*scratch*/) {
             for (int64_t index = blocks.first(task); index < blocks.end(task); ++index) {
               const int64_t across = index % columns.count();
               const int64_t down = index / columns.count() % rows.count();
@@ -64,38 +67,39 @@ Walk element_walk(const Layer& layer) {
   return walk;
 }
 
-}  // namespace
-
-Step binary_step(const Layer& layer, const graph::Binary& binary) {
+template <typename E>
+Step compute(const Layer& layer, const graph::Binary& binary, const LayerKernels<E>& kernels) {
   const Walk walk = element_walk(layer);
   const Walk::Offsets steps = walk.axis(0).strides;
-  return by_blocks(walk, [=, &kernels = layer.kernels, a = layer.input(0), b = layer.input(1),
+  return by_blocks(walk, [=, &kernels, a = layer.input(0), b = layer.input(1),
                           out = layer.output()](const Frame& frame, const Block& block) {
-    kernels.binary(binary.kind,
-                   {block.rows, block.columns, block.read(a, frame, 0), block.read(b, frame, 1),
-                    block.write(out, frame, 2), steps[0] == 0, steps[1] == 0, binary.activation});
+    kernels.binary(binary.kind, {block.rows, block.columns, block.read<E>(a, frame, 0),
+                                 block.read<E>(b, frame, 1), block.write<E>(out, frame, 2),
+                                 steps[0] == 0, steps[1] == 0, binary.activation});
   });
 }
 
-Step activate_step(const Layer& layer, const graph::Activate& activate) {
-  const auto visit = [activate, &kernels = layer.kernels, in = layer.input(0),
-                      out = layer.output()](const Frame& frame, const Block& block) {
+template <typename E>
+Step compute(const Layer& layer, const Activation& activation, const LayerKernels<E>& kernels) {
+  const auto visit = [activation, &kernels, in = layer.input(0), out = layer.output()](
+                         const Frame& frame, const Block& block) {
     kernels.activate({.rows = block.rows,
                       .columns = block.columns,
-                      .a = block.read(in, frame, 0),
-                      .output = block.write(out, frame, 2),
-                      .activation = activate.activation});
+                      .a = block.read<E>(in, frame, 0),
+                      .output = block.write<E>(out, frame, 2),
+                      .activation = activation});
   };
   return by_blocks(element_walk(layer), visit);
 }
 
-Step copy_step(const Layer& layer, const graph::Copy& copy) {
+template <typename E>
+Step compute(const Layer& layer, const graph::Copy& copy, const LayerKernels<E>& kernels) {
   Walk walk(copy.shape, {copy.source_strides, copy.target_strides});
   const Operand in = layer.input(0);
   const Operand out = layer.output();
   const size_t size = size_of(layer.plan.graph.type(layer.node.inputs[0]).dtype);
-  if (size != sizeof(float)) {
-    return {1, [=](const Frame& frame, int64_t /*task*/, float* /*scratch*/) {
+  if (size != sizeof(E)) {
+    return {1, [=](const Frame& frame, int64_t /*task*/, void* /*scratch*/) {
               copy_elements(
                   walk, size,
                   static_cast<const std::byte*>(in.source(frame)) + copy.source_offset * size,
@@ -109,12 +113,28 @@ Step copy_step(const Layer& layer, const graph::Copy& copy) {
     }
   }
   const Walk::Offsets steps = walk.axis(0).strides;
-  return by_blocks(walk, [=, &kernels = layer.kernels](const Frame& frame, Block block) {
+  return by_blocks(walk, [=, &kernels](const Frame& frame, Block block) {
     block.offsets[0] += copy.source_offset;
     block.offsets[1] += copy.target_offset;
-    kernels.copy({block.rows, block.columns, block.read(in, frame, 0), block.write(out, frame, 1),
-                  static_cast<Index>(steps[0]), static_cast<Index>(steps[1])});
+    kernels.copy({block.rows, block.columns, block.read<E>(in, frame, 0),
+                  block.write<E>(out, frame, 1), static_cast<Index>(steps[0]),
+                  static_cast<Index>(steps[1])});
   });
+}
+
+}  // namespace
+
+Step binary_step(const Layer& layer, const graph::Binary& binary) {
+  return layer.in_precision([&](const auto& kernels) { return compute(layer, binary, kernels); });
+}
+
+Step activate_step(const Layer& layer, const graph::Activate& activate) {
+  return layer.in_precision(
+      [&](const auto& kernels) { return compute(layer, activate.activation, kernels); });
+}
+
+Step copy_step(const Layer& layer, const graph::Copy& copy) {
+  return layer.in_precision([&](const auto& kernels) { return compute(layer, copy, kernels); });
 }
 
 }  // namespace sightd::cpu

@@ -9,24 +9,25 @@ namespace sightd::cpu {
 Step matmul_step(const Layer& layer) {
   const graph::MatrixProduct sizes(layer.input_shape(0), layer.input_shape(1));
   const graph::Walk batches = sizes.batches();
-  const Panels panels(layer.kernels, sizes.columns, sizes.depth);
+  const Panels<float> panels(layer.kernels, sizes.columns, sizes.depth, sizes.depth);
   const Index depth = sizes.depth;
   const auto run = [=, &kernels = layer.kernels, a = layer.input(0), b = layer.input(1),
-                    out = layer.output()](const Frame& frame, int64_t task, float* scratch) {
+                    out = layer.output()](const Frame& frame, int64_t task, void* memory) {
+    auto* scratch = static_cast<float*>(memory);
     const graph::Walk::Offsets at = batches.offsets(0, task / panels.count());
-    const Panels::Panel& panel = panels[task % panels.count()];
+    const auto& panel = panels[task % panels.count()];
     std::fill_n(scratch, panel.width * (panel.columns == panel.width ? 1 : depth + 1), 0.0F);
     kernels.copy({depth,
                   panel.columns,
                   b.read(frame, 0, at[1] + panel.first),
                   {scratch + panel.width, panel.width}});
-    kernels.gemm({.rows = static_cast<Index>(sizes.rows),
-                  .columns = panel.columns,
-                  .input = a.read(frame, 0, at[0]),
-                  .segment_offsets = &kOneSegment,
-                  .depth = depth,
-                  .panel = scratch,
-                  .output = out.write(frame, 0, at[2] + panel.first)});
+    panels.multiply_one({.rows = static_cast<Index>(sizes.rows),
+                         .columns = panel.columns,
+                         .input = a.read(frame, 0, at[0]),
+                         .segment_offsets = &kOneSegment,
+                         .depth = depth,
+                         .panel = scratch,
+                         .output = out.write(frame, 0, at[2] + panel.first)});
   };
   return {batches.positions(0) * panels.count(), run,
           TensorType{DType::kFloat32, {depth + 1, panels[0].width}}.bytes()};

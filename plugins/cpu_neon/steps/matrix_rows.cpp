@@ -5,24 +5,26 @@ namespace sightd::cpu {
 namespace {
 
 // Makes a step of visit(frame, arguments) for the rows of the first input, with the second as `b`.
-template <typename Visit>
+template <typename E = float, typename Visit>
 Step by_rows(const Layer& layer, const Operand& second, Visit visit) {
   const Shape shape = layer.input_shape(0);
   const Index columns = shape.back();
   const Chunks rows = Chunks::by_elements(shape.elements() / columns, columns);
   return {rows.count(), [=, in = layer.input(0), out = layer.output()](
-                            const Frame& frame, int64_t task, float* /*scratch*/) {
+                            const Frame& frame, int64_t task, void* /*scratch*/) {
             const int64_t row = rows.first(task);
-            visit(frame, ElementArguments{rows.length(task), columns, in.read(frame, row),
-                                          second.read(frame, row), out.write(frame, row)});
+            visit(frame, ElementArguments<E>{rows.length(task), columns, in.read<E>(frame, row),
+                                             second.read<E>(frame, row), out.write<E>(frame, row)});
           }};
 }
 
 }  // namespace
 
 Step interleave_step(const Layer& layer) {
-  return by_rows(layer, layer.input(1),
-                 [&kernels = layer.kernels](const Frame&, auto args) { kernels.interleave(args); });
+  return layer.in_precision([&]<typename E>(const LayerKernels<E>& kernels) {
+    return by_rows<E>(layer, layer.input(1),
+                      [&kernels](const Frame&, auto args) { kernels.interleave(args); });
+  });
 }
 
 Step softmax_step(const Layer& layer) {
@@ -32,7 +34,7 @@ Step softmax_step(const Layer& layer) {
 
 Step layer_norm_step(const Layer& layer, const graph::LayerNorm& norm) {
   const auto visit = [norm, &kernels = layer.kernels, scale = layer.input(1),
-                      bias = layer.input(2)](const Frame& frame, const ElementArguments& args) {
+                      bias = layer.input(2)](const Frame& frame, const Kernels::Arguments& args) {
     kernels.layer_norm(args, scale.read(frame).data, bias.read(frame).data, norm.epsilon);
   };
   return by_rows(layer, {}, visit);
@@ -51,12 +53,12 @@ Step reduce_step(const Layer& layer, const graph::Reduce& reduce) {
                                                       : Arithmetic::kAdd;
   const float scale = reduce.kind == Kind::kMean ? 1 / static_cast<float>(length) : 1;
   const auto run = [=, &kernels = layer.kernels, in = layer.input(0), out = layer.output()](
-                       const Frame& frame, int64_t task, float* /*scratch*/) {
+                       const Frame& frame, int64_t task, void* /*scratch*/) {
     const int64_t chunk = task / columns.count();
     const int64_t across = task % columns.count();
     const auto block = [&](int64_t index, Index rows, Index width, Index stride) {
       const int64_t column = columns.first(across);
-      return ElementArguments{
+      return Kernels::Arguments{
           .rows = rows,
           .columns = width,
           .a = {in.read(frame, 0, index * length * inner + column).data, stride},

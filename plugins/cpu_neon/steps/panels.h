@@ -7,7 +7,9 @@
 namespace sightd::cpu {
 
 // How the columns of one matrix divide into panels. Their widths differ by at most one vector, so
-// an odd channel count wastes less than a vector and leaves no narrow, slow panel.
+// an odd channel count wastes less than a vector and leaves no narrow, slow panel. Columns that
+// would leave most of a vector empty each become a panel for the dot kernel instead.
+template <typename E>
 class Panels {
  public:
   struct Panel {
@@ -16,7 +18,8 @@ class Panels {
     Index width = 0;  // The columns, rounded up to whole vectors.
   };
 
-  Panels(const Kernels& kernels, int64_t columns, int64_t depth);
+  // The input's rows are made of runs of `run_length` elements.
+  Panels(const LayerKernels<E>& kernels, int64_t columns, int64_t depth, int64_t run_length);
 
   int64_t count() const { return std::ssize(panels_); }
   const Panel& operator[](int64_t index) const { return panels_[index]; }
@@ -24,18 +27,23 @@ class Panels {
 
   // Packs output channels, from `first` on, of O x I x H x W weights. Rows go by tap, then by
   // input.
-  void pack(const Tensor& weights, const Tensor& bias, int64_t first, float* packed) const;
+  void pack(const Tensor& weights, const Tensor& bias, int64_t first, E* packed) const;
 
   // Runs `args`, whose output and residual start at column 0, for the panels [first, end).
-  void multiply(GemmArguments args, const float* packed, int64_t first, int64_t end) const;
+  void multiply(GemmArguments<E> args, const E* packed, int64_t first, int64_t end) const;
+
+  void multiply_one(const GemmArguments<E>& args) const { kernel_(args); }
 
  private:
-  void (*gemm_)(const GemmArguments&);
+  void (*kernel_)(const GemmArguments<E>&);
   int64_t depth_;
   std::vector<Panel> panels_;
 };
 
-// For a row of the input that is one run of floats.
+// Weights past this size don't stay in a core's cache from one task to the next.
+inline bool needs_prefetching(const Tensor& weights) { return weights.type().bytes() > 256 << 10; }
+
+// For a row of the input that is one run of elements.
 inline constexpr int32_t kOneSegment = 0;
 
 }  // namespace sightd::cpu

@@ -12,7 +12,7 @@ using Kind = Activation::Kind;
 class Gates {
  public:
   Gates(const Layer& layer, int64_t size, int first, int count)
-      : size_(size), panels_(layer.kernels, count * size, size) {
+      : size_(size), panels_(layer.kernels, count * size, size, size) {
     Tensor packed(TensorType{DType::kFloat32, {panels_.size()}});
     panels_.pack(layer.constant(Recurrent::kWeights), layer.constant(Recurrent::kBias),
                  first * size, packed.as<float>());
@@ -21,20 +21,18 @@ class Gates {
 
   // out = activation(state x weights + bias + projected), where `projected` may be null.
   void compute(const float* state, const float* projected, Kind activation, float* out) const {
-    const GemmArguments args{.rows = 1,
-                             .input = {state},
-                             .segment_offsets = &kOneSegment,
-                             .depth = size_,
-                             .output = {out},
-                             .residual = {projected},
-                             .residual_first = true,
-                             .activation = {activation}};
+    const GemmArguments<float> args{.rows = 1,
+                                    .input = {state},
+                                    .segment_offsets = &kOneSegment,
+                                    .depth = size_,
+                                    .output = {out},
+                                    .epilogue = {{activation}, {projected}, true}};
     panels_.multiply(args, weights_->as<float>(), 0, panels_.count());
   }
 
  private:
   Index size_;
-  Panels panels_;
+  Panels<float> panels_;
   graph::Constant weights_;
 };
 
@@ -104,14 +102,15 @@ Step recurrent_step(const Layer& layer, const Recurrent& recurrent) {
   const Operand first_cell = layer.input(Recurrent::kCell);
   const Operand all_hidden = layer.output(0);
   const Operand last_cell = layer.output(1);
-  const auto run = [=](const Frame& frame, int64_t /*task*/, float* scratch) {
+  const auto run = [=](const Frame& frame, int64_t /*task*/, void* scratch) {
     float* state = last_cell.write(frame).data;
     std::copy_n(first_cell.read(frame).data, size, state);
     const float* previous = first_hidden.read(frame).data;
     for (int64_t i = 0; i < steps; ++i) {
       const int64_t step = recurrent.reverse ? steps - 1 - i : i;
       float* hidden = all_hidden.write(frame, step).data;
-      cell.step(projected.read(frame, step).data, previous, state, hidden, scratch);
+      cell.step(projected.read(frame, step).data, previous, state, hidden,
+                static_cast<float*>(scratch));
       previous = hidden;
     }
   };

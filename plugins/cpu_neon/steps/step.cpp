@@ -34,7 +34,15 @@ Step plain_step(const Layer& layer) {
 }
 
 struct Dispatch {
-  Step operator()(const graph::Onnx& /*onnx*/) const { return plain_step(layer); }
+  Step operator()(const graph::Onnx& onnx) const {
+    const auto has = [&](DType dtype) {
+      return layer.plan.graph.type(layer.node.inputs[0]).dtype == dtype ||
+             layer.plan.graph.type(layer.node.outputs[0]).dtype == dtype;
+    };
+    const bool converts = layer.half != nullptr && onnx.type == "Cast" && has(DType::kFloat16) &&
+                          has(DType::kFloat32) && layer.output_shape().elements() != 0;
+    return converts ? convert_step(layer) : plain_step(layer);
+  }
   Step operator()(const graph::Conv& conv) const {
     return conv.depthwise ? depthwise_step(layer, conv) : conv_step(layer, conv);
   }
@@ -73,17 +81,6 @@ void* Operand::target(const Frame& frame) const {
   return static_cast<std::byte*>(base) + placement_.offset;
 }
 
-InputRows Operand::read(const Frame& frame, int64_t row, int64_t column) const {
-  const auto* first = static_cast<const float*>(source(frame));
-  return {first == nullptr ? nullptr : first + row * placement_.row_stride + column,
-          static_cast<Index>(placement_.row_stride)};
-}
-
-OutputRows Operand::write(const Frame& frame, int64_t row, int64_t column) const {
-  return {static_cast<float*>(target(frame)) + row * placement_.row_stride + column,
-          static_cast<Index>(placement_.row_stride)};
-}
-
 Operand Layer::input(size_t index) const {
   if (!node.has_input(index)) {
     return {};
@@ -102,8 +99,12 @@ Operand Layer::output(size_t index) const {
 Step make_step(const Layer& layer) {
   Step step = std::visit(Dispatch{layer}, layer.node.operation);
   step.name = layer.node.name;
-  step.summary = summarise(layer.plan.graph, layer.node);
+  step.summary = summarise(layer.plan.graph, layer.node) + step.summary;
   step.macs = count_macs(layer.plan.graph, layer.node);
+  if (layer.is_half()) {
+    step.summary += " (fp16)";
+    watch_for_overflow(step);
+  }
   return step;
 }
 

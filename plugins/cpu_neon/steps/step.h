@@ -30,10 +30,23 @@ class Operand {
   void* target(const Frame& frame) const;
 
   // From that row and column on.
-  InputRows read(const Frame& frame, int64_t row = 0, int64_t column = 0) const;
-  OutputRows write(const Frame& frame, int64_t row = 0, int64_t column = 0) const;
+  template <typename E = float>
+  Rows<const E> read(const Frame& frame, int64_t row = 0, int64_t column = 0) const {
+    return from(static_cast<const E*>(source(frame)), row, column);
+  }
+
+  template <typename E = float>
+  Rows<E> write(const Frame& frame, int64_t row = 0, int64_t column = 0) const {
+    return from(static_cast<E*>(target(frame)), row, column);
+  }
 
  private:
+  template <typename E>
+  Rows<E> from(E* first, int64_t row, int64_t column) const {
+    return {first == nullptr ? nullptr : first + row * placement_.row_stride + column,
+            static_cast<Index>(placement_.row_stride)};
+  }
+
   graph::Placement placement_{graph::Placement::Space::kConstant};
   graph::Constant constant_;
 };
@@ -41,11 +54,11 @@ class Operand {
 struct Step {
   int64_t tasks = 1;
   // Allocates nothing. `scratch` belongs to the calling thread, and holds whatever it last did.
-  std::function<void(const Frame&, int64_t task, float* scratch)> run;
+  std::function<void(const Frame&, int64_t task, void* scratch)> run;
   size_t scratch_bytes = 0;
   int64_t macs = 0;
   std::string name;
-  std::string summary;
+  std::string summary;  // A driver may give its method here.
 };
 
 // The node that a step is being made for.
@@ -56,12 +69,35 @@ struct Layer {
   Operand input(size_t index) const;
   Operand output(size_t index = 0) const;
 
+  bool is_half() const {
+    return half != nullptr && plan.graph.type(node.outputs[0]).dtype == DType::kFloat16;
+  }
+
+  // Returns make(the kernels for the output's precision).
+  template <typename Make>
+  Step in_precision(Make make) const {
+    return is_half() ? make(*half) : make(kernels);
+  }
+
   const graph::MemoryPlan& plan;
   const graph::Node& node;
   const Kernels& kernels;
+  const HalfKernels* half;  // Null unless the engine computes in float16.
   WeightPool& weights;
   int threads;
 };
+
+template <typename E>
+constexpr DType kDTypeOf = std::is_same_v<E, Half> ? DType::kFloat16 : DType::kFloat32;
+
+template <typename E>
+E element_of(float x) {
+  if constexpr (std::is_same_v<E, Half>) {
+    return {float_to_half(x)};
+  } else {
+    return x;
+  }
+}
 
 // A count of items, dealt out in runs of `size`.
 struct Chunks {
@@ -85,6 +121,7 @@ struct Chunks {
 Step make_step(const Layer& layer);
 
 Step conv_step(const Layer& layer, const graph::Conv& conv);
+std::optional<Step> winograd_step(const Layer& layer, const graph::Conv& conv);  // If it pays.
 Step depthwise_step(const Layer& layer, const graph::Conv& conv);
 Step pool_step(const Layer& layer, const graph::Pool& pool);
 Step resize_step(const Layer& layer, const graph::Resize& resize);
@@ -97,5 +134,9 @@ Step softmax_step(const Layer& layer);
 Step layer_norm_step(const Layer& layer, const graph::LayerNorm& norm);
 Step matmul_step(const Layer& layer);
 Step recurrent_step(const Layer& layer, const graph::Recurrent& recurrent);
+Step convert_step(const Layer& layer);  // Between float32 and float16.
+
+// Makes a step throw HalfOverflow.
+void watch_for_overflow(Step& step);
 
 }  // namespace sightd::cpu

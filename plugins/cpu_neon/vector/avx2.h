@@ -5,12 +5,15 @@
 
 namespace sightd::cpu::SIGHTD_ISA {
 
+using Scalar = float;
 using Vec = __m256;
 constexpr int kLanes = 8;
+constexpr int kRegisters = 16;
 constexpr bool kHasLaneFma = false;
 constexpr int kTileRows[] = {6, 6, 4};
 
 SIGHTD_INLINE Vec splat(float x) { return _mm256_set1_ps(x); }
+SIGHTD_INLINE Vec load_splat(const float* from) { return splat(*from); }
 SIGHTD_INLINE Vec load(const float* from) { return _mm256_loadu_ps(from); }
 SIGHTD_INLINE void store(float* to, Vec x) { _mm256_storeu_ps(to, x); }
 
@@ -35,6 +38,16 @@ SIGHTD_INLINE void store_part(float* to, Vec x, int count) {
   if ((count & 1) != 0) {
     _mm_store_ss(to, rest);
   }
+}
+
+// Each is shuffled once, so that every lane is where one of the three results wants it.
+SIGHTD_INLINE void store_triples(float* to, Vec a, Vec b, Vec c) {
+  a = _mm256_permutevar8x32_ps(a, _mm256_setr_epi32(0, 3, 6, 1, 4, 7, 2, 5));
+  b = _mm256_permutevar8x32_ps(b, _mm256_setr_epi32(5, 0, 3, 6, 1, 4, 7, 2));
+  c = _mm256_permutevar8x32_ps(c, _mm256_setr_epi32(2, 5, 0, 3, 6, 1, 4, 7));
+  store(to, _mm256_blend_ps(_mm256_blend_ps(a, b, 0x92), c, 0x24));
+  store(to + 8, _mm256_blend_ps(_mm256_blend_ps(c, a, 0x92), b, 0x24));
+  store(to + 16, _mm256_blend_ps(_mm256_blend_ps(b, c, 0x92), a, 0x24));
 }
 
 SIGHTD_INLINE Vec add(Vec a, Vec b) { return _mm256_add_ps(a, b); }

@@ -3,13 +3,19 @@
 
 #include <arm_neon.h>
 
+#ifdef __aarch64__
+#include "plugins/cpu_neon/vector/aarch64.h"
+#endif
+
 namespace sightd::cpu::SIGHTD_ISA {
 
+using Scalar = float;
 using Vec = float32x4_t;
 constexpr int kLanes = 4;
 constexpr bool kHasLaneFma = true;
 
 SIGHTD_INLINE Vec splat(float x) { return vdupq_n_f32(x); }
+SIGHTD_INLINE Vec load_splat(const float* from) { return splat(*from); }
 SIGHTD_INLINE Vec load(const float* from) { return vld1q_f32(from); }
 SIGHTD_INLINE void store(float* to, Vec x) { vst1q_f32(to, x); }
 
@@ -31,6 +37,8 @@ SIGHTD_INLINE void store_part(float* to, Vec x, int count) {
     vst1q_lane_f32(to + 2, x, 2);
   }
 }
+
+SIGHTD_INLINE void store_triples(float* to, Vec a, Vec b, Vec c) { vst3q_f32(to, {{a, b, c}}); }
 
 SIGHTD_INLINE Vec add(Vec a, Vec b) { return vaddq_f32(a, b); }
 SIGHTD_INLINE Vec sub(Vec a, Vec b) { return vsubq_f32(a, b); }
@@ -54,6 +62,7 @@ SIGHTD_INLINE void zip(Vec a, Vec b, Vec& first, Vec& second) {
 
 #ifdef __aarch64__
 
+constexpr int kRegisters = 32;
 constexpr int kTileRows[] = {6, 6, 6, 5};
 
 SIGHTD_INLINE Vec div(Vec a, Vec b) { return vdivq_f32(a, b); }
@@ -61,13 +70,16 @@ SIGHTD_INLINE Vec div_roughly(Vec a, Vec b) { return div(a, b); }
 SIGHTD_INLINE Vec fma(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
 SIGHTD_INLINE Vec sqrt(Vec x) { return vsqrtq_f32(x); }
 
+// With the intrinsic, GCC reorders a tile's products and then copies its sums between registers.
 template <int kLane>
 SIGHTD_INLINE Vec fma_lane(Vec a, Vec lanes, Vec c) {
-  return vfmaq_laneq_f32(c, a, lanes, kLane);
+  asm volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(c) : "w"(a), "w"(lanes), "n"(kLane));
+  return c;
 }
 
-#else  // ARMv7 has 16 registers, no vector division or root, and not always a fused multiply-add.
+#else  // ARMv7 has no vector division or root, and not always a fused multiply-add.
 
+constexpr int kRegisters = 16;
 constexpr int kTileRows[] = {4, 4};
 
 SIGHTD_INLINE Vec div(Vec a, Vec b) {

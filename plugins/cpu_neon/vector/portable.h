@@ -3,13 +3,16 @@
 
 namespace sightd::cpu::SIGHTD_ISA {
 
+using Scalar = float;
 using Vec = float __attribute__((vector_size(16)));
 using Bits = unsigned __attribute__((vector_size(16)));
 constexpr int kLanes = 4;
+constexpr int kRegisters = 16;
 constexpr bool kHasLaneFma = false;
 constexpr int kTileRows[] = {4, 4};
 
 SIGHTD_INLINE Vec splat(float x) { return Vec{x, x, x, x}; }
+SIGHTD_INLINE Vec load_splat(const float* from) { return splat(*from); }
 
 SIGHTD_INLINE Vec load(const float* from) {
   Vec x;
@@ -31,6 +34,12 @@ SIGHTD_INLINE void store_part(float* to, Vec x, int count) {
   if (count > 2) {
     to[2] = x[2];
   }
+}
+
+SIGHTD_INLINE void store_triples(float* to, Vec a, Vec b, Vec c) {
+  store(to, Vec{a[0], b[0], c[0], a[1]});
+  store(to + 4, Vec{b[1], c[1], a[2], b[2]});
+  store(to + 8, Vec{c[2], a[3], b[3], c[3]});
 }
 
 SIGHTD_INLINE Vec add(Vec a, Vec b) { return a + b; }

@@ -3,36 +3,56 @@
 // library: the linker could pick their wider copy of an inline function for everybody.
 //
 // Each instruction set provides:
-//   Vec, kLanes             a vector of floats
+//   Scalar, Vec, kLanes     float or Half, and a vector of them
+//   kRegisters              how many vectors the processor holds
 //   kTileRows[v - 1]        the rows of a matrix tile that is v vectors wide, to fit its registers
-//   load_part, store_part   touch only the first `count` floats, 0 < count < kLanes
+//   load_part, store_part   touch only the first `count` elements, 0 < count < kLanes
+//   store_triples           alternates the lanes of three vectors, as it stores them
 //   fma(a, b, c)            a * b + c
 //   fma_lane<i>(a, b, c)    a * b[i] + c, if kHasLaneFma
 //   min(a, b), max(a, b)    NaN if b is
 //   div_roughly             may be wrong in the last two bits
-//   low_bits_as_exponent    shifts the bits left by 23
+//   low_bits_as_exponent    shifts the bits left, past the fraction
 //   zip                     alternates the lanes of two vectors
 #pragma once
 
 #define SIGHTD_INLINE inline __attribute__((always_inline))
+#define SIGHTD_INLINE_LAMBDA __attribute__((always_inline))
 #define SIGHTD_UNROLL _Pragma("GCC unroll 32")
 
-#include SIGHTD_ISA_HEADER
 #include "plugins/cpu_neon/micro/kernels.h"
 
+// After kernels.h, which has Half.
+#include SIGHTD_ISA_HEADER
+
 namespace sightd::cpu::SIGHTD_ISA {
+
+#ifndef SIGHTD_HAS_LOAD_RUN
+// Loads N vectors and moves the pointer past them.
+template <int N>
+SIGHTD_INLINE void load_run(const Scalar*& from, Vec (&to)[N]) {
+  SIGHTD_UNROLL
+  for (Vec& each : to) {
+    each = load(from);
+    from += kLanes;
+  }
+}
+#endif
 
 // N vectors that go through each step together, so that one's latency hides behind the others.
 template <int N>
 struct Batch {
   Batch() = default;
 
-  SIGHTD_INLINE Batch(float x) {  // Implicit, so that formulas can be written with numbers.
+  SIGHTD_INLINE explicit Batch(Vec x) {
     SIGHTD_UNROLL
     for (Vec& each : v) {
-      each = splat(x);
+      each = x;
     }
   }
+
+  // Implicit, so that formulas can be written with numbers.
+  SIGHTD_INLINE Batch(float x) : Batch(splat(x)) {}
 
   template <auto kFunction, typename... Operands>
   SIGHTD_INLINE static Batch map(const Operands&... operands) {
@@ -63,7 +83,7 @@ template <int N>
 struct Whole {
   using Values = Batch<N>;
 
-  SIGHTD_INLINE Values read(const float* from) const {
+  SIGHTD_INLINE Values read(const Scalar* from) const {
     Values values;
     SIGHTD_UNROLL
     for (int i = 0; i < N; ++i) {
@@ -72,7 +92,7 @@ struct Whole {
     return values;
   }
 
-  SIGHTD_INLINE void write(float* to, const Values& values) const {
+  SIGHTD_INLINE void write(Scalar* to, const Values& values) const {
     SIGHTD_UNROLL
     for (int i = 0; i < N; ++i) {
       store(to + i * kLanes, values.v[i]);
@@ -84,25 +104,25 @@ struct Whole {
 struct Part {
   using Values = Batch<1>;
 
-  SIGHTD_INLINE Values read(const float* from) const {
+  SIGHTD_INLINE Values read(const Scalar* from) const {
     Values values;
     values.v[0] = load_part(from, count);
     return values;
   }
 
-  SIGHTD_INLINE void write(float* to, const Values& values) const {
+  SIGHTD_INLINE void write(Scalar* to, const Values& values) const {
     store_part(to, values.v[0], count);
   }
 
   int count;
 };
 
-// Covers a row with pieces, calling visit(piece, offset) for each.
-template <typename Visit>
+// Covers a row with pieces of up to kWidest vectors, calling visit(piece, offset) for each.
+template <int kWidest = 4, typename Visit>
 SIGHTD_INLINE void for_each_piece(Index length, Visit visit) {
   Index at = 0;
-  for (; at + 4 * kLanes <= length; at += 4 * kLanes) {
-    visit(Whole<4>{}, at);
+  for (; kWidest > 1 && at + kWidest * kLanes <= length; at += kWidest * kLanes) {
+    visit(Whole<kWidest>{}, at);
   }
   for (; at + kLanes <= length; at += kLanes) {
     visit(Whole<1>{}, at);

@@ -11,8 +11,8 @@ struct Activation {
     kNone,
     kClamp,        // To [low, high].
     kLeakyRelu,    // x < 0 ? scale * x : x, for a scale in [0, 1]
-    kHardSigmoid,  // clamp(scale * x + offset, low, high)
     kHardSwish,    // x * clamp(scale * x + offset, low, high)
+    kHardSigmoid,  // clamp(scale * x + offset, low, high)
     kSigmoid,
     kSilu,      // x * sigmoid(x)
     kQuantise,  // clamp(round(x / scale), low, high) * scale

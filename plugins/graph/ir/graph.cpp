@@ -50,6 +50,12 @@ void Graph::remove_unused() {
   }
 }
 
+Onnx cast_to(DType dtype) {
+  Onnx cast{"Cast", 13};
+  cast.attributes.set("to", static_cast<int64_t>(dtype));
+  return cast;
+}
+
 std::string operation_name(const Node& node) {
   constexpr std::array<const char*, std::variant_size_v<Operation>> kNames{
       "",        "Conv",      "Pool",    "Resize",    "Binary",    "Activate",

@@ -36,6 +36,11 @@ struct Node {
     return std::get_if<T>(&operation);
   }
 
+  template <typename... Ts>
+  bool is() const {
+    return (std::holds_alternative<Ts>(operation) || ...);
+  }
+
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != kNoValue; }
 };
 
@@ -63,6 +68,8 @@ struct Graph {
 
 // For messages: `Conv "backbone/stem"`.
 std::string describe(const Node& node);
+
+Onnx cast_to(DType dtype);
 
 // "Conv", or the ONNX operator's name.
 std::string operation_name(const Node& node);

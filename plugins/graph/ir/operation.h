@@ -3,7 +3,8 @@
 // stay `Onnx` and run on the plain operators.
 //
 // Images are channels-last: rows of channels, one for each pixel, whatever their rank. Arithmetic
-// is float32; moving data takes any element type. No tensor is empty.
+// is float32, or float16 after narrow_to_float16; moving data takes any element type. No tensor is
+// empty.
 #pragma once
 
 #include <string>

@@ -39,8 +39,8 @@ std::string details(const Node& node) {
 }  // namespace
 
 const char* name_of(Activation::Kind kind) {
-  constexpr std::array kNames{"",        "clamp", "leaky_relu", "hard_sigmoid", "hard_swish",
-                              "sigmoid", "silu",  "quantise",   "tanh",         "erf",
+  constexpr std::array kNames{"",        "clamp", "leaky_relu", "hard_swish", "hard_sigmoid",
+                              "sigmoid", "silu",  "quantise",   "tanh",       "erf",
                               "gelu",    "exp",   "sqrt"};
   static_assert(kNames.size() == static_cast<size_t>(Activation::Kind::kSqrt) + 1);
   return kNames[static_cast<int>(kind)];

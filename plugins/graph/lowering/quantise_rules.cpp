@@ -10,9 +10,7 @@ namespace {
 using Kind = Activation::Kind;
 
 Array as_float(Builder& build, const Array& array) {
-  Onnx cast{"Cast", 13};
-  cast.attributes.set("to", static_cast<int64_t>(DType::kFloat32));
-  return build.add(cast, {array.id}, array.shape, array.order);
+  return build.add(cast_to(DType::kFloat32), {array.id}, array.shape, array.order);
 }
 
 ValueId zero_point_of(const Site& site) {

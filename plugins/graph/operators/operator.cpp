@@ -18,6 +18,10 @@ Call::Inputs inputs_in(const Graph& graph, const Node& node) {
 
 }  // namespace
 
+const void* Buffers::input(size_t index) const {
+  return index < inputs.size() ? inputs[index] : nullptr;
+}
+
 bool Kernel::has_work() const {
   return std::any_of(outputs.begin(), outputs.end(),
                      [](const TensorType& type) { return type.bytes() != 0; });

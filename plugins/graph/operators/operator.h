@@ -21,9 +21,11 @@ struct Buffers {
   std::span<void* const> outputs;
   void* scratch = nullptr;
 
+  const void* input(size_t index) const;
+
   template <typename T = std::byte>
   const T* in(size_t index) const {
-    return index < inputs.size() ? static_cast<const T*>(inputs[index]) : nullptr;
+    return static_cast<const T*>(input(index));
   }
 
   template <typename T = std::byte>

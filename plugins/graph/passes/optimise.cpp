@@ -12,6 +12,8 @@ Graph optimise(const Graph& body) {
   fuse_residuals(graph);
   expand_transposed_convolutions(graph);
   simplify_movement(graph);
+  fold_space_to_depth(graph);
+  split_pools(graph);
   return graph;
 }
 

@@ -55,11 +55,20 @@ void fuse_residuals(Graph& graph);
 // Rewrites each transposed convolution as an ordinary one and a rearrangement.
 void expand_transposed_convolutions(Graph& graph);
 
-// Merges chains of slices and of reshapes, recognises channel shuffles, and lets the first
-// convolution read a channels-first input.
+// Merges chains of slices and of reshapes, rejoins what was split, recognises channel shuffles, and
+// lets the first convolution read a channels-first input.
 void simplify_movement(Graph& graph);
+
+// Folds slices that stack pixels into channels into the first convolution.
+void fold_space_to_depth(Graph& graph);
+
+// Makes a large max pool two thin ones.
+void split_pools(Graph& graph);
 
 // Lowers a body, and applies every pass from recognise_activations on.
 Graph optimise(const Graph& body);
+
+// For an engine with half-precision kernels. Convolutions' weights stay in float32, for it to pack.
+void narrow_to_float16(Graph& graph);
 
 }  // namespace sightd::graph

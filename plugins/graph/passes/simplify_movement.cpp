@@ -26,6 +26,41 @@ void merge_slices(const Links& links, Node& node) {
   node.inputs = earlier->inputs;
 }
 
+// How many of a concatenation's inputs, from `first` on, are the parts of one tensor in order.
+size_t count_parts(const Graph& graph, const Links& links, const Node& concat, size_t first) {
+  const int axis = concat.as<Concat>()->axis;
+  int64_t covered = 0;
+  for (size_t i = first; i < concat.inputs.size(); ++i) {
+    const Node* slice = links.writer<Slice>(concat.inputs[i]);
+    if (slice == nullptr || slice->inputs != links.writer<Slice>(concat.inputs[first])->inputs) {
+      return 0;
+    }
+    const Shape whole = graph.shape(slice->inputs[0]);
+    const std::vector<Range>& ranges = slice->as<Slice>()->ranges;
+    for (int other = 0; other < whole.rank(); ++other) {
+      if (ranges[other].step != 1 ||
+          (other == axis ? ranges[other].start != covered : ranges[other].count != whole[other])) {
+        return 0;
+      }
+    }
+    covered += ranges[axis].count;
+    if (covered == whole[axis]) {
+      return i + 1 - first;
+    }
+  }
+  return 0;
+}
+
+// A tensor can lie inside a concatenation, where its parts, which lie inside it, can't.
+void rejoin_parts(const Graph& graph, const Links& links, Node& node) {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (const size_t count = count_parts(graph, links, node, i); count > 0) {
+      node.inputs[i] = links.writer<Slice>(node.inputs[i])->inputs[0];
+      node.inputs.erase(node.inputs.begin() + i + 1, node.inputs.begin() + i + count);
+    }
+  }
+}
+
 // Whether a transpose reads its input as `outer` matrices of rows x columns, and flips each.
 bool flips_matrices(const Graph& graph, const Node& transpose, int64_t rows, int64_t columns) {
   const Shape shape = graph.shape(transpose.inputs[0]);
@@ -76,6 +111,8 @@ void simplify_movement(Graph& graph) {
       node.inputs[0] = before_reshapes(links, node.inputs[0]);
     } else if (node.as<Slice>() != nullptr) {
       merge_slices(links, node);
+    } else if (node.as<Concat>() != nullptr) {
+      rejoin_parts(graph, links, node);
     }
   }
   graph.remove_unused();

@@ -16,9 +16,7 @@ Constant widened(const Constant& constant) {
 }
 
 Node cast_node(const std::string& name, DType to, ValueId input, ValueId output) {
-  Onnx cast{"Cast", 13};
-  cast.attributes.set("to", static_cast<int64_t>(to));
-  return {name, std::move(cast), {input}, {output}};
+  return {name, cast_to(to), {input}, {output}};
 }
 
 }  // namespace

@@ -14,11 +14,8 @@ using Space = Placement::Space;
 
 bool takes_row_strides(const Node& node) {
   const auto* conv = node.as<Conv>();
-  return (conv != nullptr && !conv->planar_input) || node.as<Pool>() != nullptr ||
-         node.as<Resize>() != nullptr || node.as<Binary>() != nullptr ||
-         node.as<Activate>() != nullptr || node.as<Interleave>() != nullptr ||
-         node.as<Transpose>() != nullptr || node.as<Slice>() != nullptr ||
-         node.as<Concat>() != nullptr;
+  return (conv != nullptr && !conv->planar_input) ||
+         node.is<Pool, Resize, Binary, Activate, Interleave, Transpose, Slice, Concat>();
 }
 
 std::vector<ValueId> operands_of(const Node& node) {

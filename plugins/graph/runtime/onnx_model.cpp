@@ -75,8 +75,11 @@ class EngineModel final : public Model {
     if (cut.has_tail()) {
       prepared->tail = std::move(cut.tail);
     }
-    const MemoryPlan plan = plan_memory(optimise(std::exchange(cut.body, {})));
-    prepared->body = engine_->compile(plan);
+    Graph body = optimise(std::exchange(cut.body, {}));
+    if (engine_->computes_in_float16()) {
+      narrow_to_float16(body);
+    }
+    prepared->body = engine_->compile(plan_memory(std::move(body)));
     return prepared;
   }
 

@@ -9,16 +9,26 @@
 
 namespace sightd::test {
 
-// On the fastest instruction set, unless one is given.
-std::unique_ptr<Model> load(const ModelBuilder& model, int threads,
-                            const cpu::Kernels* kernels = nullptr);
+// One choice of kernels.
+struct Path {
+  std::string name() const { return std::string(kernels->isa) + (half != nullptr ? "_fp16" : ""); }
 
-// Within 1e-4 of each output's largest magnitude, or of 1.
-testing::AssertionResult are_close(std::span<const TensorView> actual,
-                                   std::span<const TensorView> expected);
+  // As a share of an output's largest magnitude, or of 1.
+  double tolerance() const { return half != nullptr ? 0.02 : 1e-4; }
 
-// On every instruction set: on one thread with a guard page before each input and output, and on
-// three with one after.
+  const cpu::Kernels* kernels = nullptr;
+  const cpu::HalfKernels* half = nullptr;
+};
+
+// All that this processor can run, with its fastest float32 first.
+std::vector<Path> paths();
+
+std::unique_ptr<Model> load(const ModelBuilder& model, int threads, const Path& path = paths()[0]);
+
+testing::AssertionResult runs_rightly(Session& session, const Model& loaded,
+                                      const ModelBuilder& model, const Path& path = paths()[0]);
+
+// On every path: with a guard page before each tensor, with one after, and on a real team.
 testing::AssertionResult matches_plain_operators(const ModelBuilder& model);
 
 }  // namespace sightd::test

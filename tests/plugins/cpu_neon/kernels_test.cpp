@@ -1,7 +1,9 @@
 // Each kernel by itself, over every remainder of its vectors and tiles, between guard pages.
 #include <cmath>
+#include <set>
 
 #include "tests/plugins/cpu_neon/conformance.h"
+#include "tests/plugins/graph/planning.h"
 
 namespace sightd::test {
 namespace {
@@ -30,16 +32,33 @@ struct RandomWindow {
   Ints size;
 };
 
+// Activations in registers and after them, and residuals on either side, in turn.
+Var finish(ModelBuilder& m, Var y, int choice) {
+  const Shape s = m.shape(y);
+  const char* activation = choice % 2 == 0 ? "Relu" : "Tanh";
+  if (choice % 3 == 0) {
+    return m.add(activation, {y});
+  }
+  const Var residual = m.image(s[0], s[1], s[2], s[3]);
+  return choice % 3 == 1 ? m.add("Add", {m.add(activation, {y}), residual})
+                         : m.add(activation, {m.add("Add", {y, residual})});
+}
+
+std::string first_layer(const ModelBuilder& m) {
+  const auto model = load(m, 1);
+  const auto session = model->create_session({{"profile", "1"}});
+  OwnedOutputs(model->info()).run(*session, m.inputs());
+  const std::string layer = value_of(session->statistics(), "layer");
+  return layer.substr(0, layer.rfind('\t'));
+}
+
 TEST(Kernels, PointwiseConvolutionOfEveryRemainder) {
   for (int i = 0; i < 3 * kChannelSweep; ++i) {
     ModelBuilder m(i);
     const int64_t outputs = 1 + i % kChannelSweep;
     const int64_t pixels = 1 + i % 14;
     const Var y = m.conv(m.image(1, 1 + i % 11, 1, pixels), outputs);
-    const Var residual = m.image(1, outputs, 1, pixels);
-    m.image_output(i % 3 == 0   ? y
-                   : i % 3 == 1 ? m.add("Add", {m.add("Relu", {y}), residual})
-                                : m.add("Sigmoid", {m.add("Add", {y, residual})}));
+    m.image_output(finish(m, y, i));
     ASSERT_TRUE(matches_plain_operators(m)) << "case " << i;
   }
 }
@@ -55,6 +74,76 @@ TEST(Kernels, ConvolutionOfAnyWindowGroupsAndInputLayout) {
     const Var x = seed % 2 == 0 ? m.input(shape) : m.image(shape[0], shape[1], shape[2], shape[3]);
     m.image_output(m.conv(x, groups * m.pick(1, 27), kernel, window.attributes));
     ASSERT_TRUE(matches_plain_operators(m)) << "seed " << seed;
+  }
+}
+
+TEST(Kernels, WinogradConvolutionOfBothSizesAndEveryRemainder) {
+  std::set<std::string> methods;
+  for (int i = 0; i < 36; ++i) {
+    ModelBuilder m(i);
+    const Ints pads{m.pick(0, 2), m.pick(0, 2), m.pick(1, 2), m.pick(1, 2)};
+    const int64_t height = i % 4 == 0 ? 4 - pads[0] - pads[2] + 1 : m.pick(5, 9);
+    const Var x = m.image(1 + i % 5 / 4, 32 + i % 9, height, i % 9 == 1 ? 70 : m.pick(6, 14));
+    m.image_output(finish(m, m.conv(x, 33 + i % 17, {3, 3}, {{"pads", pads}}), i));
+    ASSERT_TRUE(matches_plain_operators(m)) << "case " << i;
+    const std::string layer = first_layer(m);
+    methods.insert(layer.substr(layer.rfind(' ')));
+  }
+  EXPECT_TRUE(methods.contains(" 2x2)") && methods.contains(" 4x4)"));
+}
+
+TEST(Kernels, ConvolutionToOneOrTwoChannelsOfEveryRemainder) {
+  for (int i = 0; i < 2 * kChannelSweep; ++i) {
+    ModelBuilder m(i);
+    const Ints kernel = i % 2 == 0 ? Ints{1, 1} : Ints{3, 2};
+    const Var x = m.image(1, 80 / kernel[0] + i / 2, kernel[0], kernel[1] + i);
+    m.image_output(finish(m, m.conv(x, 1 + i % 5 / 3, kernel), i / 2));
+    ASSERT_TRUE(matches_plain_operators(m)) << "case " << i;
+  }
+}
+
+TEST(Kernels, WeightsTooLargeForTheCache) {
+  ModelBuilder m;
+  m.image_output(m.conv(m.image(1, 517, 1, 13), 261));
+  EXPECT_TRUE(matches_plain_operators(m));
+}
+
+TEST(Kernels, APictureInPlanesOrStackedIntoChannels) {
+  for (int width = 4; width <= 40; width += 2) {
+    ModelBuilder m(width);
+    const Var x = m.input({1, 3, 4, width});
+    std::vector<Var> phases;
+    for (const Ints& start :
+         {Ints{0, 0}, Ints{1, 0}, Ints{0, 1}, Ints{1, width % 3 == 0 ? 0 : 1}}) {
+      phases.push_back(m.add("Slice", {x, m.integers(start), m.integers({99, 99}),
+                                       m.integers({2, 3}), m.integers({2, 2})}));
+    }
+    const AttributeList list{{"pads", Ints{1, 0, 1, 2}}, {"strides", Ints{1, m.pick(1, 2)}}};
+    m.image_output(m.conv(m.add("Concat", phases, {{"axis", 1}}), 5, {3, 3}, list));
+    m.image_output(m.conv(m.input({2, 3, 2, width + 1}), 4, {3, 3}, list));
+    ASSERT_TRUE(matches_plain_operators(m)) << "width " << width;
+    ASSERT_EQ(planned_steps(m).size(), 2U);
+  }
+}
+
+TEST(Kernels, WhatLiesBetweenConvolutionsOfEveryRemainder) {  // Where it may be in fp16.
+  for (int channels = 1; channels <= kChannelSweep; ++channels) {
+    ModelBuilder m(channels);
+    const Var x = m.conv(m.image(1, 3, 3, 4), channels);
+    const Var sizes = m.integers({1, channels, 3, 9});
+    Var zipped = m.add("Concat", {x, m.add("Gelu", {x})}, {{"axis", 1}});
+    zipped = m.add("Reshape", {zipped, m.integers({1, 2, channels, 3, 4})});
+    zipped = m.add("Transpose", {zipped}, {{"perm", Ints{0, 2, 1, 3, 4}}});
+    for (const Var y :
+         {m.add("MaxPool", {x}, {{"kernel_shape", Ints{5, 6}}, {"pads", Ints{2, 1, 3, 4}}}),
+          m.add("AveragePool", {x}, {{"kernel_shape", Ints{2, 2}}}),
+          m.add("Resize", {x, kNoValue, kNoValue, sizes}, {{"mode", "linear"}}),
+          m.add("Sigmoid", {m.add("Mul", {x, m.weights({4}, 1, 30)})}),
+          m.add("Transpose", {m.add("Concat", {x, x, x}, {{"axis", 3}})}),
+          m.add("Reshape", {zipped, m.integers({1, 2 * channels, 3, 4})})}) {
+      m.image_output(m.conv(y, 2));
+    }
+    ASSERT_TRUE(matches_plain_operators(m)) << channels << " channels";
   }
 }
 
@@ -119,7 +208,7 @@ TEST(Kernels, Pooling) {
     window.attributes.insert(
         window.attributes.end(),
         {{"kernel_shape", kernel}, {"ceil_mode", i % 2}, {"count_include_pad", i % 3 / 2}});
-    const Var x = m.image(m.pick(1, 2), 1 + i / 3, window.size[0], window.size[1]);
+    const Var x = m.image(m.pick(1, 2), 1 + i / 3, window.size[0], window.size[1] + i % 5 * 7);
     m.image_output(m.add(i % 3 == 0 ? "MaxPool" : "AveragePool", {x}, window.attributes));
     ASSERT_TRUE(matches_plain_operators(m)) << "case " << i;
   }

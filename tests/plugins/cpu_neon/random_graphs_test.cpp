@@ -99,6 +99,12 @@ class RandomNetwork {
 
   Var join(Var x) {
     const int axis = m_.pick(0, 2) == 0 ? static_cast<int>(m_.pick(0, 3)) : 1;
+    if (m_.pick(0, 3) == 0 && m_.shape(x)[axis] % 2 == 0) {
+      const auto halves = m_.add("Split", {x}, {{"axis", axis}}, 2);
+      const int64_t first = m_.pick(0, 2) / 2;
+      return m_.add("Concat", {halves[first], halves[1 - first], activate(halves[1])},
+                    {{"axis", axis}});
+    }
     return m_.add("Concat", {partner(x, axis), x}, {{"axis", axis}});
   }
 

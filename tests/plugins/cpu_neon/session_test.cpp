@@ -1,50 +1,12 @@
-// Sessions: shapes, outputs, errors, threads and memory.
-#include <omp.h>
-
-#include <atomic>
-#include <cstdlib>
-#include <thread>
+// Sessions: shapes, outputs, errors and memory.
+#include <sched.h>
 
 #include "plugins/cpu_neon/processor.h"
 #include "plugins/graph/runtime/onnx_model.h"
+#include "tests/plugins/cpu_neon/allocations.h"
 #include "tests/plugins/cpu_neon/conformance.h"
 #include "tests/support/errors.h"
 #include "tests/support/folders.h"
-
-namespace {
-
-std::atomic<int64_t> allocations;
-std::atomic<int64_t> live_tensors;  // Only tensors ask for alignment.
-
-void* counted(void* memory) {
-  ++allocations;
-  return memory != nullptr ? memory : throw std::bad_alloc();
-}
-
-}  // namespace
-
-void* operator new(size_t size) { return counted(std::malloc(size)); }
-void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  return std::malloc(size);
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
-
-void* operator new(size_t size, std::align_val_t alignment) {
-  void* memory = nullptr;
-  ++live_tensors;
-  return counted(::posix_memalign(&memory, static_cast<size_t>(alignment), size) == 0 ? memory
-                                                                                      : nullptr);
-}
-
-void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept {
-  --live_tensors;
-  std::free(memory);
-}
-
-void operator delete(void* memory, size_t /*size*/, std::align_val_t alignment) noexcept {
-  operator delete(memory, alignment);
-}
 
 namespace sightd::test {
 namespace {
@@ -60,22 +22,17 @@ ModelBuilder network(int64_t width) {
   return m;
 }
 
-testing::AssertionResult runs_rightly(Session& session, const Model& model, const ModelBuilder& m) {
-  OwnedOutputs outputs(model.info());
-  return are_close(outputs.run(session, m.inputs()), m.expected());
-}
-
 TEST(Session, ASteadyRunAllocatesNothing) {
   const ModelBuilder m = network(40);
   const auto model = load(m, 2);
   const auto session = model->create_session({});
   const std::vector<TensorView> inputs = m.inputs();
   OwnedOutputs outputs(model->info());
-  const int64_t at_start = allocations;
+  const int64_t at_start = allocations.made;
   outputs.run(*session, inputs);
-  const int64_t when_warm = allocations;
+  const int64_t when_warm = allocations.made;
   outputs.run(*session, inputs);
-  EXPECT_EQ(allocations, when_warm);
+  EXPECT_EQ(allocations.made, when_warm);
   EXPECT_GT(when_warm, at_start);
 }
 
@@ -83,11 +40,11 @@ TEST(Session, ShapesComeAndGoOnOneCopyOfTheWeights) {
   const auto model = load(network(5), 2);
   const auto session = model->create_session({});
   ASSERT_TRUE(runs_rightly(*session, *model, network(60)));
-  const int64_t with_one_shape = live_tensors;
+  const int64_t with_one_shape = allocations.live_tensors;
   for (size_t i = 0; i < 3 * graph::kMaxPreparedShapes; ++i) {
     ASSERT_TRUE(runs_rightly(*session, *model, network(5 + i * 7 % 23)));
   }
-  EXPECT_EQ(live_tensors, with_one_shape);
+  EXPECT_EQ(allocations.live_tensors, with_one_shape);
 }
 
 TEST(Session, AWrongInputIsRefusedAndTheSessionGoesOn) {
@@ -135,27 +92,16 @@ TEST(Session, AnErrorInsideTheParallelRegionReachesTheCaller) {
   EXPECT_TRUE(runs_rightly(*session, *model, m));
 }
 
-TEST(Session, ATeamSmallerThanAskedForDoesAllTheWork) {
-  const ModelBuilder m = network(200);
-  const auto model = load(m, 4);
-  const int levels = omp_get_max_active_levels();
-  omp_set_max_active_levels(0);  // Every team is now one thread.
-  EXPECT_TRUE(runs_rightly(*model->create_session({}), *model, m));
-  omp_set_max_active_levels(levels);
-}
-
-TEST(Session, SeveralRunAtOnceOnOneModel) {
-  const auto model = load(network(5), 2);
-  std::vector<std::jthread> threads;
-  threads.reserve(4);
-  for (int i = 0; i < 4; ++i) {
-    threads.emplace_back([&model, m = network(20 + i % 3)] {
-      const auto session = model->create_session({});
-      for (int run = 0; run < 20; ++run) {
-        ASSERT_TRUE(runs_rightly(*session, *model, m));
-      }
-    });
-  }
+TEST(Session, ASecondOneAddsNoWeights) {
+  ModelBuilder m;
+  m.image_output(m.conv(m.conv(m.conv(m.image(1, 8, 3, 3), 9), 10, {3, 3}), 11));
+  const auto model = load(m, 1);
+  const auto first = model->create_session({});
+  ASSERT_TRUE(runs_rightly(*first, *model, m));
+  const int64_t with_one = allocations.live_tensors;
+  const auto second = model->create_session({});
+  ASSERT_TRUE(runs_rightly(*second, *model, m));
+  EXPECT_EQ(allocations.live_tensors - with_one, 4);  // Its team, counters, scratch and arena.
 }
 
 TEST(Processor, TheDefaultThreadCountKeepsToTheQuotaAndTheBigCores) {

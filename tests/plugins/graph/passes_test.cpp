@@ -57,6 +57,31 @@ TEST(Passes, SplittingAndJoiningChannelsCostsNoCopy) {
   EXPECT_EQ(planned_steps(m), Steps(3, "Conv 1x1"));
 }
 
+TEST(Passes, PartsThatAreJoinedAgainCostNoCopy) {
+  ModelBuilder m;
+  const auto halves = m.add("Split", {m.conv(m.image(1, 4, 5, 5), 12)}, {{"axis", 1}}, 2);
+  const Var joined = m.add("Concat", {halves[0], halves[1], m.conv(halves[1], 3)}, {{"axis", 1}});
+  m.image_output(m.conv(joined, 4));
+  EXPECT_EQ(planned_steps(m), Steps(3, "Conv 1x1"));
+}
+
+TEST(Passes, Float16EndsWithTheLastConvolutionAndSparesWhatItCannotHold) {
+  ModelBuilder m;
+  Var x = m.add("MaxPool", {m.conv(m.image(1, 4, 5, 5), 8)}, {{"kernel_shape", Ints{2, 2}}});
+  x = m.conv(m.add("Max", {x, m.number(1e-9F)}), 8);
+  x = m.add("Conv", {x, m.weights({8, 8, 1, 1}, 1e5, 1e6)});
+  m.image_output(m.add("Max", {m.conv(x, 8), m.number(1)}));
+  graph::Graph body = optimise(cut(m).body);
+  narrow_to_float16(body);
+  std::string narrow;
+  for (const graph::Node& node : body.nodes) {
+    if (node.is<graph::Conv, graph::Pool, graph::Binary>()) {
+      narrow += body.type(node.outputs[0]).dtype == DType::kFloat16 ? "16 " : "32 ";
+    }
+  }
+  EXPECT_EQ(narrow, "16 16 32 16 32 16 32 ");
+}
+
 TEST(Passes, AChannelShuffleIsOneStep) {
   ModelBuilder m;
   Var x = m.add("Concat", {m.image(1, 6, 4, 4), m.image(1, 6, 4, 4)}, {{"axis", 1}});

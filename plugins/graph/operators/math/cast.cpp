@@ -1,4 +1,4 @@
-// Changes of element type. The only operators that see float16: see passes/widen_float16.cpp.
+// Changes of element type. The only plain operators that see float16: see passes/widen_float16.cpp.
 #include <algorithm>
 
 #include "plugins/graph/onnx/tensor_proto.h"
@@ -47,7 +47,7 @@ void cast_all(const void* source, void* target, int64_t count) {
   std::transform(first, first + count, static_cast<To*>(target), cast_element<To, From>);
 }
 
-Kernel cast_to(const Call& call, DType dtype) {
+Kernel cast_kernel(const Call& call, DType dtype) {
   const Loop loop = with_any_type(call.input(0).dtype, [&]<typename From>(From) {
     return with_any_type(dtype, []<typename To>(To) -> Loop { return cast_all<To, From>; });
   });
@@ -59,10 +59,10 @@ Kernel cast_to(const Call& call, DType dtype) {
 // Exporters use float64 for scraps of shape arithmetic, which float32 serves as well.
 Kernel cast(const Call& call) {
   const int64_t to = call.attributes().integer("to");
-  return cast_to(call, to == kOnnxFloat64 ? DType::kFloat32 : dtype_from_onnx(to));
+  return cast_kernel(call, to == kOnnxFloat64 ? DType::kFloat32 : dtype_from_onnx(to));
 }
 
-Kernel cast_like(const Call& call) { return cast_to(call, call.input(1).dtype); }
+Kernel cast_like(const Call& call) { return cast_kernel(call, call.input(1).dtype); }
 
 }  // namespace
 

@@ -50,19 +50,28 @@ struct PaddedAxis {
   }
 };
 
-// `in` is null where everything is the constant. Returns the end of what it wrote.
+// Returns the end of what it wrote.
 template <typename T>
 T* fill(std::span<const PaddedAxis> axes, Mode mode, T constant, const T* in, T* out) {
   int64_t stride = 1;
+  int64_t written = 1;
+  bool inner_is_kept = true;
   for (const PaddedAxis& inner : axes.subspan(1)) {
     stride *= inner.input;
+    written *= inner.output;
+    inner_is_kept = inner_is_kept && inner.kept == inner.input && inner.output == inner.input;
   }
-  for (int64_t position = 0; position < axes[0].output; ++position) {
-    const int64_t source = in == nullptr ? -1 : axes[0].source(mode, position);
-    if (axes.size() == 1) {
-      *out++ = source < 0 ? constant : in[source];
+  const PaddedAxis& axis = axes[0];
+  for (int64_t position = 0; position < axis.output; ++position) {
+    const int64_t source = axis.source(mode, position);
+    if (source < 0) {
+      out = std::fill_n(out, written, constant);
+    } else if (inner_is_kept) {
+      const int64_t run = position == axis.before ? std::max<int64_t>(axis.kept, 1) : 1;
+      out = std::copy_n(in + source * stride, run * stride, out);
+      position += run - 1;
     } else {
-      out = fill(axes.subspan(1), mode, constant, source < 0 ? nullptr : in + source * stride, out);
+      out = fill(axes.subspan(1), mode, constant, in + source * stride, out);
     }
   }
   return out;
