@@ -3,6 +3,7 @@ project(sightd VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SIGHTD_ENGINE_ONLY "Build only the plugins, their tests, `verify` and `bench`" OFF)
 option(SIGHTD_TESTS "Build the tests" OFF)
+option(SIGHTD_BENCH "Build the programs that bench/ runs; the tests imply it" OFF)
 option(SIGHTD_WERROR "Treat warnings as errors" "$ENV{SIGHTD_WERROR}")
 set(SIGHTD_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
@@ -27,6 +28,9 @@ add_subdirectory(plugins/host)
 add_subdirectory(daemon)
 add_subdirectory(cli)
 
+if(SIGHTD_BENCH OR SIGHTD_TESTS)
+  add_subdirectory(bench)
+endif()
 if(SIGHTD_TESTS)
   enable_testing()
   add_subdirectory(tests)

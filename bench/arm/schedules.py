@@ -1,0 +1,79 @@
+"""Judges the NEON kernels' inner loops: their schedule in llvm-mca, and their use of the stack."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.arm.disassembly import Loop, innermost_loops
+from bench.processes import Failure, output_of
+
+# The nearest model to a Cortex-A76: llvm-mca's own cortex-a72 and cortex-a76 are really the A57.
+CORE = "neoverse-n1"
+FMLA_A_CYCLE = 2
+ITERATIONS = 500
+# Older releases know the name, but schedule it as an A57 too.
+OLDEST_LLVM = 17
+
+
+@dataclass
+class Kernel:
+    """A function's busiest inner loop, and the stack accesses of all that multiply."""
+
+    isa: str
+    function: str
+    instructions: int
+    fmla: int
+    stack_accesses: list[str]
+    cycles: float | None = None
+
+    @property
+    def ideal_cycles(self) -> float:
+        return self.fmla / FMLA_A_CYCLE
+
+    @property
+    def excess(self) -> float:
+        assert self.cycles is not None
+        return self.cycles / self.ideal_cycles - 1
+
+
+def find_mca() -> str:
+    for version in range(40, OLDEST_LLVM - 1, -1):
+        if shutil.which(name := f"llvm-mca-{version}"):
+            return name
+    raise Failure(f"llvm-mca-{OLDEST_LLVM} or later is missing; install llvm-22")
+
+
+def cycles_of(loop: Loop) -> float:
+    source = "\n".join(["top:", *loop.straight, "b.ne top", ""])
+    options = ["-mtriple=aarch64", f"-mcpu={CORE}", f"-iterations={ITERATIONS}"]
+    report = output_of(find_mca(), *options, input=source)
+    return int(re.findall(r"Total Cycles: +(\d+)", report)[0]) / ITERATIONS
+
+
+def kernels_in(path: Path, isa: str, prefix: str, schedule: bool) -> list[Kernel]:
+    by_function: dict[str, list[Loop]] = {}
+    for loop in innermost_loops(path):
+        if loop.fmla and loop.function.startswith(prefix):
+            by_function.setdefault(loop.function, []).append(loop)
+    if not by_function:
+        raise Failure(f"found no {prefix or 'function'} with a loop of FMLA in {path}")
+    kernels = []
+    for function, loops in by_function.items():
+        main = max(loops, key=lambda loop: loop.fmla)
+        stack = [text for loop in loops for text in loop.stack_accesses]
+        cycles = cycles_of(main) if schedule else None
+        kernels.append(Kernel(isa, function, len(main.instructions), main.fmla, stack, cycles))
+    return kernels
+
+
+def kernels(build: Path) -> list[Kernel]:
+    found = []
+    for folder in sorted(build.glob("plugins/cpu_neon/CMakeFiles/sightd_micro_neon*.dir")):
+        isa = folder.stem.removeprefix("sightd_micro_")
+        found += kernels_in(folder / "micro/gemm.cpp.o", isa, "tiles<", schedule=True)
+        # These branch around taps outside the image, and llvm-mca models straight code only.
+        found += kernels_in(folder / "micro/depthwise.cpp.o", isa, "", schedule=False)
+    if not found:
+        raise Failure(f"{build} has no NEON objects; scripts/test-arm builds them")
+    return found
