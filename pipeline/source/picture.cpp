@@ -10,6 +10,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view kExif = "Exif\0\0"sv;
+
 AVCodecID codec_of(std::string_view bytes) {
   constexpr std::pair<std::string_view, AVCodecID> kSignatures[] = {
       {"\xFF\xD8\xFF", AV_CODEC_ID_MJPEG},
@@ -36,7 +38,6 @@ AVCodecID codec_of(std::string_view bytes) {
 int inspect_jpeg(std::string_view bytes) {
   constexpr uint8_t kStartOfScan = 0xDA;
   constexpr uint8_t kApplication1 = 0xE1;
-  constexpr std::string_view kExif = "Exif\0\0"sv;
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(bytes[at]); };
   int orientation = kUpright;
   size_t at = 2;
@@ -58,11 +59,35 @@ int inspect_jpeg(std::string_view bytes) {
   return orientation;
 }
 
+// Both are lists of chunks. PNG's are length, name, content and checksum; WebP's are name, length
+// with the low byte first, and content of an even size.
+int orientation_in_chunks(std::string_view bytes, bool is_png) {
+  for (uint64_t at = is_png ? 8 : 12; at + 8 <= bytes.size();) {
+    uint64_t length = 0;
+    for (int index = 0; index < 4; ++index) {
+      length = length << 8 | static_cast<uint8_t>(bytes[at + (is_png ? index : 7 - index)]);
+    }
+    if (bytes.substr(at + (is_png ? 4 : 0), 4) == (is_png ? "eXIf" : "EXIF")) {
+      const std::string_view content = bytes.substr(at + 8, length);
+      return orientation_in_tiff(content.substr(content.starts_with(kExif) ? kExif.size() : 0));
+    }
+    at += 8 + length + (is_png ? 4 : length % 2);
+  }
+  return kUpright;
+}
+
+int orientation_of(std::string_view bytes, AVCodecID codec) {
+  if (codec == AV_CODEC_ID_PNG || codec == AV_CODEC_ID_WEBP) {
+    return orientation_in_chunks(bytes, codec == AV_CODEC_ID_PNG);
+  }
+  return codec == AV_CODEC_ID_MJPEG  ? inspect_jpeg(bytes)
+         : codec == AV_CODEC_ID_TIFF ? orientation_in_tiff(bytes)
+                                     : kUpright;
+}
+
 Frame decode(std::string_view bytes) {
   const AVCodecID codec = codec_of(bytes);
-  const int orientation = codec == AV_CODEC_ID_MJPEG  ? inspect_jpeg(bytes)
-                          : codec == AV_CODEC_ID_TIFF ? orientation_in_tiff(bytes)
-                                                      : kUpright;
+  const int orientation = orientation_of(bytes, codec);
   std::optional<Frame> frame =
       ffmpeg::Decoder(codec, nullptr)
           .decode_picture({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
