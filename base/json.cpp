@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <charconv>
 #include <cmath>
 
 namespace sightd {
@@ -23,6 +24,13 @@ Json Json::array() {
 Json Json::rounded(double value, int decimals) {
   const double scale = std::pow(10.0, decimals);
   return std::round(value * scale) / scale + 0.0;  // Adding zero turns -0.0 into 0.0.
+}
+
+Json Json::shortest(float value) {
+  char text[32];
+  double widened = value;
+  std::from_chars(text, std::to_chars(text, std::end(text), value).ptr, widened);
+  return widened;
 }
 
 Json::Json() : value_(std::make_unique<Value>()) {}

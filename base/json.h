@@ -20,6 +20,9 @@ class Json {
   // `value` to so many decimal places, so that 0.8F is written as 0.8.
   static Json rounded(double value, int decimals);
 
+  // With the fewest digits that give the same float again.
+  static Json shortest(float value);
+
   Json();  // null
   Json(bool value);
   Json(int64_t value);

@@ -45,6 +45,19 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
   return joined;
 }
 
+std::vector<std::string_view> split_characters(std::string_view text) {
+  std::vector<std::string_view> characters;
+  while (!text.empty()) {
+    size_t length = 1;
+    while (length < text.size() && (text[length] & 0xC0) == 0x80) {
+      ++length;
+    }
+    characters.push_back(text.substr(0, length));
+    text.remove_prefix(length);
+  }
+  return characters;
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   for (const char c : text) {

@@ -4,10 +4,14 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace sightd {
 
 std::string join(std::span<const std::string> parts, std::string_view separator);
+
+// The code points of UTF-8 text, each as its bytes.
+std::vector<std::string_view> split_characters(std::string_view text);
 
 // `text` with its control characters written as \xNN.
 std::string printable(std::string_view text);

@@ -1,10 +1,25 @@
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/engine_flags.h"
 #include "daemon/config/config.h"
-#include "daemon/stage.h"
+#include "daemon/stages/stage.h"
 
 namespace sightd::cli {
 namespace {
+
+void add_stage(Json& json, const Stage& stage) {
+  json.set("model", stage.config().model.path);
+  json.set("postprocess", stage.settings().postprocess.type).set("backend", stage.backend());
+  if (!stage.later().empty()) {
+    Json then = Json::array();
+    for (const Stage& later : stage.later()) {
+      Json item = Json::object();
+      add_stage(item.set("name", later.name()), later);
+      then.push(std::move(item));
+    }
+    json.set("then", std::move(then));
+  }
+}
 
 class Check final : public Command {
  public:
@@ -21,14 +36,10 @@ class Check final : public Command {
       Stage stage(pipeline.stage, supervisor);
       stage.set_up_or_give_up();
       const std::string source = log::scrub(pipeline.source.url);
-      const std::string& model = pipeline.stage.model.path;
-      const std::string& type = stage.settings().postprocess.type;
-      lines += printable(fmt::format("{}: {} -> {} as {} on {}", pipeline.name, source, model, type,
-                                     stage.backend())) +
-               '\n';
+      lines +=
+          printable(fmt::format("{}: {} -> {}", pipeline.name, source, stage.describe())) + '\n';
       Json item = Json::object();
-      item.set("name", pipeline.name).set("source", source).set("model", model);
-      item.set("postprocess", type).set("backend", stage.backend());
+      add_stage(item.set("name", pipeline.name).set("source", source), stage);
       pipelines.push(std::move(item));
     }
     Json report = Json::object();

@@ -13,13 +13,14 @@ extern const CommandEntry kBench;
 extern const CommandEntry kRun;
 extern const CommandEntry kCheck;
 extern const CommandEntry kInfer;
+extern const CommandEntry kInspect;
 extern const CommandEntry kPull;
 #endif
 
 std::span<const CommandEntry* const> commands() {
   static const std::vector<const CommandEntry*> table{
 #ifndef SIGHTD_ENGINE_ONLY
-      &kRun,    &kCheck, &kInfer, &kPull,
+      &kRun,    &kCheck, &kInfer, &kInspect, &kPull,
 #endif
       &kVerify, &kBench,
   };

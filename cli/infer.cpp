@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "cli/engine_flags.h"
 #include "daemon/config/config.h"
-#include "daemon/stage.h"
+#include "daemon/stages/cascade_runner.h"
 #include "daemon/system/machine.h"
 #include "pipeline/draw/annotate.h"
 #include "pipeline/source/picture.h"
@@ -63,8 +63,8 @@ class Infer final : public Command {
     return engine_.after({
         model_argument(model_),
         {"PICTURE", &pictures_, "JPEG, PNG, BMP, WebP, TIFF or PNM files"},
-        {"--set", &assignments_, "Set a key of preprocess, infer or postprocess; may be repeated",
-         "KEY=VALUE"},
+        {"--set", &assignments_,
+         "Set a key of preprocess, infer or postprocess, or then; may be repeated", "KEY=VALUE"},
         {"--draw", &draw_folder_, "Also save annotated pictures in this folder", "DIR"},
         {"--json", &json_, "Changes nothing: results are always JSON"},
     });
@@ -75,7 +75,7 @@ class Infer final : public Command {
     host::Supervisor supervisor(config.worker);
     Stage stage(read_stage_flags(model_, assignments_, config.cache_dir, engine_), supervisor);
     stage.set_up_or_give_up();
-    StageRunner runner(stage);
+    CascadeRunner runner(stage);
     std::optional<Album> album;
     if (!draw_folder_.empty()) {
       album.emplace(draw_folder_, pictures_);
@@ -87,7 +87,7 @@ class Infer final : public Command {
       Frame frame = read_or_explain(pictures_[i]);
       frame.index = static_cast<int64_t>(i);
       runner.begin(frame);
-      const Outcome outcome = runner.finish(stage.model().take_turn());
+      const Outcome outcome = runner.finish(stage.take_turn());
       print_line(result_payload(message_header(identity, "infer", i), frame, outcome));
       if (!outcome.error.empty()) {
         log::error("{}", outcome.error);

@@ -11,11 +11,16 @@ find_library(PAHO_C paho-mqtt3as REQUIRED)
 pkg_check_modules(DAEMON_LIBS REQUIRED IMPORTED_TARGET yaml-cpp libsystemd libcurl libcrypto)
 
 sightd_library(sightd_daemon
-  SOURCES daemon.cpp pipeline.cpp stage.cpp
+  SOURCES daemon.cpp pipeline.cpp
           catalogue/download.cpp
           config/config.cpp config/mqtt_config.cpp config/stage_config.cpp
           messages/payloads.cpp messages/reports.cpp messages/stdout_outlet.cpp
           mqtt/connection.cpp mqtt/mqtt_outlet.cpp mqtt/send_queue.cpp
+          settings/keys.cpp settings/listing.cpp settings/settle.cpp settings/sources.cpp
+          settings/exporters/hugging_face.cpp settings/exporters/layer.cpp
+          settings/exporters/metadata.cpp settings/exporters/paddle_detection.cpp
+          settings/exporters/paddle_ocr.cpp settings/exporters/python_names.cpp
+          stages/cascade_runner.cpp stages/stage.cpp stages/stage_runner.cpp
           system/event_loop.cpp system/machine.cpp system/service.cpp
           yaml/node.cpp yaml/parser.cpp yaml/values.cpp
   PUBLIC sightd_catalogue sightd_pipeline sightd_supervisor

@@ -50,8 +50,7 @@ void Pipeline::run(Outlet& outlet) {
   if (!stage_.is_set_up() && !retry_until([this] { stage_.set_up(); })) {
     return;
   }
-  log::info("{}: {} as {} on {}", config_.name, config_.stage.model.path,
-            stage_.settings().postprocess.type, stage_.backend());
+  log::info("{}: {}", config_.name, stage_.describe());
   open_source();
   std::vector<std::future<void>> others;  // Each waits for its thread as it is destroyed.
   try {
@@ -66,7 +65,7 @@ void Pipeline::run(Outlet& outlet) {
 
 // Returns false if the pipeline is stopped first, or gives up. Only a file that would end does.
 bool Pipeline::retry_until(const std::function<void()>& attempt) {
-  for (host::SupervisedModel& model = stage_.model();;) {
+  for (;;) {
     try {
       attempt();
       const std::lock_guard lock(mutex_);
@@ -77,8 +76,8 @@ bool Pipeline::retry_until(const std::function<void()>& attempt) {
     } catch (const Error& error) {
       // Such as labels that don't fit a model which loaded late. The user may yet mend the file.
       const bool refused = error.kind() == ErrorKind::kBadInput;
-      if (!live_ && !config_.source.loop && (refused || model.is_set_aside())) {
-        give_up(refused ? error.what() : model.trouble());
+      if (!live_ && !config_.source.loop && (refused || stage_.is_set_aside())) {
+        give_up(refused ? error.what() : stage_.trouble());
         return false;
       }
       std::unique_lock lock(mutex_);
@@ -88,7 +87,7 @@ bool Pipeline::retry_until(const std::function<void()>& attempt) {
         return false;
       }
     }
-    model.wait_for_retry();
+    stage_.wait_for_retry();
   }
 }
 
@@ -103,9 +102,9 @@ void Pipeline::open_source() {
 
 void Pipeline::serve(Outlet& outlet) {
   try {
-    StageRunner runner(stage_);
+    CascadeRunner runner(stage_);
     while (std::optional<Job> job = next_job(runner)) {
-      job->frame.owner.reset();  // The camera may have its buffer back.
+      job->frame.owner.reset();  // The runner keeps it only if it has crops to cut.
       const Outcome outcome = runner.finish(std::move(job->turn));
       deliver(outlet, *job, outcome);
     }
@@ -114,7 +113,7 @@ void Pipeline::serve(Outlet& outlet) {
   }
 }
 
-std::optional<Pipeline::Job> Pipeline::next_job(StageRunner& runner) {
+std::optional<Pipeline::Job> Pipeline::next_job(CascadeRunner& runner) {
   const std::lock_guard intake(intake_);
   std::optional<Frame> frame = capture_->take();
   if (!frame) {
@@ -125,7 +124,7 @@ std::optional<Pipeline::Job> Pipeline::next_job(StageRunner& runner) {
     runner.begin(*frame);
   }
   std::optional<host::Turn> turn;
-  if (!retry_until([&] { turn.emplace(stage_.model().take_turn()); })) {
+  if (!retry_until([&] { turn.emplace(stage_.take_turn()); })) {
     return std::nullopt;
   }
   if (live_) {
@@ -203,7 +202,7 @@ PipelineReport Pipeline::report() const {
 
 void Pipeline::describe_state(PipelineReport& report) const {
   const SourceStatus source = capture_ ? capture_->status() : SourceStatus{};
-  const std::string trouble = trouble_.empty() ? stage_.model().trouble() : trouble_;
+  const std::string trouble = trouble_.empty() ? stage_.trouble() : trouble_;
   if (ended_ && !failure_.empty()) {
     report.status = {PipelineState::kEnded, failure_};
   } else if (ended_) {

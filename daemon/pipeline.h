@@ -1,4 +1,4 @@
-// One source, its stage, and the threads that take its frames to the outlet, in order.
+// One source, its stages, and the threads that take its frames to the outlet, in order.
 //
 // There is one thread more than there are lanes, so that one frame is pre- or postprocessed while
 // others are inferred. Only one at a time waits for a lane, so pipelines take turns at a device.
@@ -14,7 +14,7 @@
 #include "daemon/config/config.h"
 #include "daemon/messages/outlet.h"
 #include "daemon/messages/reports.h"
-#include "daemon/stage.h"
+#include "daemon/stages/cascade_runner.h"
 #include "pipeline/source/capture.h"
 
 namespace sightd {
@@ -53,7 +53,7 @@ class Pipeline {
   bool retry_until(const std::function<void()>& attempt);
   void open_source();
   void serve(Outlet& outlet);
-  std::optional<Job> next_job(StageRunner& runner);
+  std::optional<Job> next_job(CascadeRunner& runner);
   void deliver(Outlet& outlet, const Job& job, const Outcome& outcome);
   void record(const Outcome& outcome);
   void give_up(const std::string& reason);

@@ -14,4 +14,8 @@ Box Mapping::to_source(const Box& box) const {
   return {x(box.x1), y(box.y1), x(box.x2), y(box.y2)};
 }
 
+Point Mapping::locate(Point point) const {
+  return {(point.x - left) / scale_x(), (point.y - top) / scale_y()};
+}
+
 }  // namespace sightd

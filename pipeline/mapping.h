@@ -19,6 +19,13 @@ struct Mapping {
   // A box in input pixels, as source pixels clipped to the frame.
   Box to_source(const Box& box) const;
 
+  // A point in input pixels, as source pixels. It is not clipped.
+  Point locate(Point point) const;
+
+  // Input pixels for each source pixel.
+  float scale_x() const { return static_cast<float>(scaled.width) / source.width; }
+  float scale_y() const { return static_cast<float>(scaled.height) / source.height; }
+
   bool operator==(const Mapping&) const = default;
 };
 

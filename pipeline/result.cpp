@@ -1,6 +1,7 @@
 #include "pipeline/result.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace sightd {
 namespace {
@@ -11,10 +12,21 @@ float area(const Box& box) {
 
 }  // namespace
 
+float distance(Point a, Point b) { return std::hypot(b.x - a.x, b.y - a.y); }
+
 float iou(const Box& a, const Box& b) {
   const float shared = area(
       {std::max(a.x1, b.x1), std::max(a.y1, b.y1), std::min(a.x2, b.x2), std::min(a.y2, b.y2)});
   return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
+}
+
+Box bounds_of(std::span<const Point> points) {
+  Box box{points[0].x, points[0].y, points[0].x, points[0].y};
+  for (const Point& point : points) {
+    box = {std::min(box.x1, point.x), std::min(box.y1, point.y), std::max(box.x2, point.x),
+           std::max(box.y2, point.y)};
+  }
+  return box;
 }
 
 }  // namespace sightd

@@ -1,10 +1,26 @@
 // What a model saw in one frame. Plain data.
 #pragma once
 
+#include <array>
+#include <optional>
+#include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "base/tensor.h"
+
 namespace sightd {
+
+struct Point {
+  float x = 0;
+  float y = 0;
+};
+
+float distance(Point a, Point b);
+
+// Clockwise on the screen, from the top left.
+using Quad = std::array<Point, 4>;
 
 struct Box {
   float x1 = 0;
@@ -16,22 +32,56 @@ struct Box {
 // Intersection over union: 1 for equal boxes, 0 for disjoint or empty ones.
 float iou(const Box& a, const Box& b);
 
+// The smallest box around one or more points.
+Box bounds_of(std::span<const Point> points);
+
 struct ClassScore {
   std::string label;  // Valid UTF-8.
   int class_id = 0;
   float score = 0;
 };
 
+// A line of text. It is empty if there was none, or it was rejected.
+struct Reading {
+  std::string text;
+  float score = 0;
+};
+
+struct RawTensor {
+  std::string name;
+  TensorType type;
+  std::variant<std::vector<float>, std::vector<int64_t>> values;  // Perhaps only the first ones.
+};
+
+struct StageResult;
+
+// Positions are in source pixels.
 struct Object : ClassScore {
-  Box box;  // In source pixels, clipped to the frame.
+  Box box;                    // Clipped to the frame.
+  std::vector<Point> points;  // Landmarks, which may lie outside it.
+  std::optional<Quad> quad;   // Of a line of text.
+
+  // What later models made of its crop.
+  Reading reading;
+  std::vector<StageResult> stages;
 };
 
 struct Result {
-  enum class Kind { kObjects, kClasses };
+  enum class Kind { kObjects, kClasses, kText, kTensors };
 
-  Kind kind = Kind::kObjects;       // Which list the model fills; it may still be empty.
-  std::vector<Object> objects;      // By falling score.
+  Kind kind = Kind::kObjects;       // Which member the model fills; it may still be empty.
+  std::vector<Object> objects;      // By falling score, but lines of text in reading order.
   std::vector<ClassScore> classes;  // By falling score.
+  Reading reading;
+  std::vector<RawTensor> tensors;
+
+  bool upside_down = false;  // A direction classifier is sure of it.
+  int skipped_crops = 0;     // Those over a later stage's limit.
+};
+
+struct StageResult {
+  std::string name;
+  Result result;
 };
 
 }  // namespace sightd

@@ -8,11 +8,15 @@
 
 namespace sightd {
 
+enum class Hub { kHuggingFace, kGitHub };
+
 struct CatalogueEntry {
   std::string_view name;
   std::string_view summary;
   std::string_view licence;
-  std::string_view repository;  // On Hugging Face.
+  Hub hub = Hub::kHuggingFace;
+  std::string_view repository;
+  std::string_view revision = "main";
   std::string_view file;
   std::string_view sha256;
   int64_t bytes = 0;

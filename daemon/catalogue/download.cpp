@@ -30,11 +30,27 @@ std::string sha256_of(std::string_view content) {
   return hex;
 }
 
+struct HubAddress {
+  const char* name;
+  const char* mirror_variable;
+  const char* endpoint;
+  const char* files;  // The word between a repository and a revision.
+};
+
+HubAddress address_of(Hub hub) {
+  if (hub == Hub::kGitHub) {
+    return {"GitHub", "SIGHTD_GITHUB_MIRROR", "https://github.com", "raw"};
+  }
+  return {"Hugging Face", "HF_ENDPOINT", "https://huggingface.co", "resolve"};
+}
+
 std::string url_of(const CatalogueEntry& entry) {
-  const char* mirror = std::getenv("HF_ENDPOINT");
-  std::string endpoint = mirror != nullptr && *mirror != '\0' ? mirror : "https://huggingface.co";
+  const HubAddress hub = address_of(entry.hub);
+  const char* mirror = std::getenv(hub.mirror_variable);
+  std::string endpoint = mirror != nullptr && *mirror != '\0' ? mirror : hub.endpoint;
   endpoint.erase(endpoint.find_last_not_of('/') + 1);
-  return fmt::format("{}/{}/resolve/main/{}", endpoint, entry.repository, entry.file);
+  return fmt::format("{}/{}/{}/{}/{}", endpoint, entry.repository, hub.files, entry.revision,
+                     entry.file);
 }
 
 struct Transfer {
@@ -118,9 +134,10 @@ bool pull(const CatalogueEntry& entry, const std::string& folder, const Progress
   if (fs::create_directories(folder, error); error) {
     fail("cannot create {}: {}", folder, error.message());
   }
-  write_if_missing(fs::path(folder) / "model.yaml",
-                   fmt::format("# {}\n# From {} on Hugging Face, under {}.\nversion: 1\n{}",
-                               entry.summary, entry.repository, entry.licence, entry.settings));
+  write_if_missing(
+      fs::path(folder) / "model.yaml",
+      fmt::format("# {}\n# From {} on {}, under {}.\nversion: 1\n{}", entry.summary,
+                  entry.repository, address_of(entry.hub).name, entry.licence, entry.settings));
   if (needed) {
     write_file_atomically(model, content);
   }

@@ -6,6 +6,7 @@
 
 #include "daemon/catalogue/catalogue.h"
 #include "daemon/config/mqtt_config.h"
+#include "daemon/settings/keys.h"
 #include "daemon/yaml/parser.h"
 #include "daemon/yaml/values.h"
 
@@ -56,8 +57,8 @@ SourceOptions read_source(const Node& node) {
 PipelineConfig read_pipeline(const Node& node, const std::string& cache_dir,
                              const EngineOptions& overrides) {
   check_topic_level(node.key, node.key_place, "the pipeline name");
-  yaml::check_keys(node, {"source", "preprocess", "infer", "postprocess", "publish"},
-                   {"track", "motion", "ignore", "zones", "lines", "trigger", "then"});
+  yaml::check_keys(node, {"source", "preprocess", "infer", "postprocess", "then", "publish"},
+                   {"track", "motion", "ignore", "zones", "lines", "trigger"});
   PipelineConfig pipeline{.name = node.key};
   if (const Node* publish = node.find("publish")) {
     yaml::check_keys(*publish, {"results"}, {"snapshots", "durable"});

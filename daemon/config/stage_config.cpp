@@ -1,13 +1,12 @@
 #include "daemon/config/stage_config.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/text.h"
 #include "daemon/catalogue/catalogue.h"
+#include "daemon/settings/keys.h"
 #include "daemon/yaml/parser.h"
 #include "daemon/yaml/values.h"
-#include "pipeline/postprocess/labels.h"
 #include "plugins/host/loader.h"
 
 namespace sightd {
@@ -15,106 +14,7 @@ namespace {
 
 using yaml::Node;
 
-constexpr double kLargest = 1e6;
 constexpr Choice<std::string_view> kPrecisions[] = {{"fp32", "fp32"}, {"fp16", "fp16"}};
-
-std::array<float, 3> as_channels(const Node& node) {
-  const std::span<const Node> items = yaml::as_list(node);
-  if (items.size() != 1 && items.size() != 3) {
-    yaml::refuse_value(node, "one number, or a list of three");
-  }
-  std::array<float, 3> values{};
-  for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = static_cast<float>(yaml::as_number(items[i % items.size()], -kLargest, kLargest));
-  }
-  return values;
-}
-
-std::vector<std::string> as_names(const Node& node) {
-  std::vector<std::string> names;
-  for (const Node& item : yaml::as_list(node)) {
-    names.push_back(yaml::as_text(item));
-  }
-  return names;
-}
-
-std::vector<std::string> as_labels(const Node& node) {
-  if (node.kind == Node::Kind::kList) {
-    return as_names(node);
-  }
-  const std::string path = yaml::as_path(node);
-  return yaml::at(node, [&] { return read_labels(path); });
-}
-
-std::string as_type(const Node& node) {
-  const std::vector<std::string> names = postprocess_type_names();
-  return names[yaml::as_index(node, names)];
-}
-
-void apply(const Node& keys, PreprocessOptions& options) {
-  yaml::check_keys(keys, {"resize", "filter", "align", "pad", "color", "scale", "mean", "std",
-                          "size", "max_side", "multiple"});
-  yaml::read(keys, "resize", options.resize, kResizes);
-  yaml::read(keys, "filter", options.filter, kFilters);
-  yaml::read(keys, "align", options.align, kAligns);
-  yaml::read(keys, "pad", options.pad, yaml::as_number, 0, 255);
-  yaml::read(keys, "color", options.color, kColorOrders);
-  yaml::read(keys, "scale", options.scale, yaml::as_number, -kLargest, kLargest);
-  yaml::read(keys, "mean", options.mean, as_channels);
-  yaml::read(keys, "std", options.std, as_channels);
-  yaml::read(keys, "size", options.size, as_size);
-  yaml::read(keys, "max_side", options.max_side, yaml::as_integer, 1, kMaxImageSide);
-  yaml::read(keys, "multiple", options.multiple, yaml::as_integer, 1, kMaxImageSide);
-}
-
-void apply(const Node& keys, PostprocessOptions& options) {
-  yaml::check_keys(keys,
-                   {"type", "labels", "classes", "score", "iou", "nms", "max_objects", "top_k"},
-                   {"dictionary"});
-  yaml::read(keys, "type", options.type, as_type);
-  yaml::read(keys, "labels", options.labels, as_labels);
-  yaml::read(keys, "classes", options.classes, as_names);
-  yaml::read(keys, "score", options.score, yaml::as_number, 0, 1);
-  yaml::read(keys, "iou", options.iou, yaml::as_number, 0, 1);
-  yaml::read(keys, "nms", options.nms, kNmsModes);
-  yaml::read(keys, "max_objects", options.max_objects, yaml::as_integer, 1, 10'000);
-  yaml::read(keys, "top_k", options.top_k, yaml::as_integer, 1, 10'000);
-}
-
-// Lays the `preprocess` and `postprocess` of a stronger layer over what is there.
-void lay_over(StageConfig& config, const Node& layer) {
-  for (auto [key, merged] : {std::pair{"preprocess", &config.preprocess},
-                             std::pair{"postprocess", &config.postprocess}}) {
-    const Node* keys = layer.find(key);
-    if (keys == nullptr || keys->kind == Node::Kind::kNull) {
-      continue;
-    }
-    if (keys->kind != Node::Kind::kMap) {
-      yaml::refuse_value(*keys, "a map of keys");
-    }
-    merged->path = key;
-    for (const Node& item : keys->items) {
-      merged->put(item);
-    }
-  }
-}
-
-// It may have been downloaded with the model, so it gets no ${VARIABLES}.
-void lay_model_file(StageConfig& config) {
-  const auto path = std::filesystem::path(config.model.path).replace_filename("model.yaml");
-  if (std::error_code missing; std::filesystem::exists(path, missing)) {
-    // Going on without its settings would give plausible but wrong results.
-    if (std::filesystem::file_size(path, missing) == 0) {
-      refuse("{} is empty, as a failed copy leaves it; restore it or delete it", path.string());
-    }
-    const Node file = yaml::parse_file(path);
-    yaml::check_keys(file, {"version", "preprocess", "postprocess"});
-    if (const Node* version = file.find("version"); version != nullptr && version->text != "1") {
-      yaml::refuse_value(*version, "1");
-    }
-    lay_over(config, file);
-  }
-}
 
 // One file may serve boards of several kinds, so a list may name backends of ours that this one
 // lacks. Any other name that isn't installed is a mistake.
@@ -189,29 +89,58 @@ void assign(Node& map, std::string_view path, Node value) {
   map.put(std::move(value));
 }
 
-}  // namespace
+class StageReader {
+ public:
+  StageReader(const std::string& cache_dir, const EngineOptions& overrides)
+      : cache_dir_(cache_dir), overrides_(overrides) {}
 
-Size as_size(const Node& node) {
-  if (node.kind != Node::Kind::kScalar) {
-    yaml::refuse_value(node, "a size such as 1280x720");
+  StageConfig read(const Node& section) {
+    const Node& infer = yaml::require(section, "infer", "{model: nanodet}");
+    StageConfig config{.model = read_infer(infer, cache_dir_, overrides_)};
+    if (!section.path.empty()) {
+      const yaml::Place& place = section.key_place.origin ? section.key_place : section.place;
+      config.context = fmt::format("{}: {}", to_string(place), section.path);
+    }
+    config.sources = read_setting_sources(config.model.path, section);
+    if (const Node* then = section.find("then"); then != nullptr && !yaml::is_off(*then)) {
+      const bool is_single = then->kind == Node::Kind::kMap;
+      for (const Node& item : is_single ? std::span(then, 1) : yaml::as_list(*then)) {
+        config.then.push_back(read_later(item, config.then));
+      }
+    }
+    return config;
   }
-  return yaml::at(node, [&] { return parse_size(node.text); });
-}
+
+ private:
+  StageConfig read_later(const Node& section, const std::vector<StageConfig>& earlier) {
+    yaml::check_keys(
+        section, {"name", "classes", "max_crops", "preprocess", "infer", "postprocess", "then"});
+    if (++later_stages_ > kMaxLaterStages) {
+      yaml::refuse_at(section.place, "a pipeline may have at most {} stages under then",
+                      kMaxLaterStages);
+    }
+    StageConfig config = read(section);
+    yaml::read(section, "name", config.name, yaml::as_text);
+    yaml::read(section, "classes", config.classes, as_names);
+    yaml::read(section, "max_crops", config.max_crops, yaml::as_integer, 1, kMaxCrops);
+    for (const StageConfig& other : earlier) {
+      if (!config.name.empty() && other.name == config.name) {
+        yaml::refuse_value(*section.find("name"), "a name that no earlier stage has");
+      }
+    }
+    return config;
+  }
+
+  const std::string& cache_dir_;
+  const EngineOptions& overrides_;
+  size_t later_stages_ = 0;
+};
+
+}  // namespace
 
 StageConfig read_stage(const Node& section, const std::string& cache_dir,
                        const EngineOptions& overrides) {
-  const Node& infer = yaml::require(section, "infer", "{model: nanodet}");
-  StageConfig config{.model = read_infer(infer, cache_dir, overrides)};
-  if (!section.path.empty()) {
-    config.context = fmt::format("{}: {}", to_string(section.key_place), section.path);
-  }
-  lay_model_file(config);
-  lay_over(config, section);
-
-  StageSettings trial;  // Finds mistakes now, since the model may not load until much later.
-  apply(config.preprocess, trial.preprocess);
-  apply(config.postprocess, trial.postprocess);
-  return config;
+  return StageReader(cache_dir, overrides).read(section);
 }
 
 StageConfig read_stage_flags(const std::string& model, const std::vector<std::string>& assignments,
@@ -227,26 +156,8 @@ StageConfig read_stage_flags(const std::string& model, const std::vector<std::st
            yaml::parse_flag(assignment.substr(equals + 1), "--set"));
   }
   yaml::assign_paths(section, "");
-  yaml::check_keys(section, {"preprocess", "infer", "postprocess"}, {"then"});
+  yaml::check_keys(section, {"preprocess", "infer", "postprocess", "then"});
   return read_stage(section, cache_dir, overrides);
-}
-
-StageSettings settle(const StageConfig& config, const ModelInfo& model) {
-  const Node* named = config.postprocess.find("type");
-  const std::string type = named != nullptr ? as_type(*named) : detect_postprocess_type(model);
-  if (type.empty()) {
-    std::vector<std::string> outputs;
-    for (const TensorInfo& output : model.outputs) {
-      outputs.push_back(to_string(output));
-    }
-    refuse(
-        "its outputs ({}) don't tell what kind of model it is; set postprocess.type to one of {}",
-        join(outputs, ", "), join(postprocess_type_names(), ", "));
-  }
-  StageSettings settings = usual_settings(type, model);
-  apply(config.preprocess, settings.preprocess);
-  apply(config.postprocess, settings.postprocess);
-  return settings;
 }
 
 }  // namespace sightd

@@ -1,6 +1,7 @@
 #include "daemon/messages/payloads.h"
 
 #include <ctime>
+#include <utility>
 
 #include "base/log.h"
 
@@ -16,15 +17,48 @@ Json to_json(const ClassScore& item) {
   return json;
 }
 
-Json to_json(const Object& object) {
-  Json box = Json::array();
-  for (const float edge : {object.box.x1, object.box.y1, object.box.x2, object.box.y2}) {
-    box.push(Json::rounded(edge, 1));
+Json coordinates(std::span<const Point> points) {
+  Json list = Json::array();
+  for (const Point point : points) {
+    list.push(Json::rounded(point.x, 1)).push(Json::rounded(point.y, 1));
   }
+  return list;
+}
+
+void add_reading(Json& json, const Reading& reading) {
+  json.set("text", reading.text).set("text_score", Json::rounded(reading.score, 4));
+}
+
+void add_result(Json& json, const Result& result);
+
+Json to_json(const Object& object) {
   Json json = to_json(static_cast<const ClassScore&>(object));
-  json.set("box", std::move(box));
+  const Point corners[] = {{object.box.x1, object.box.y1}, {object.box.x2, object.box.y2}};
+  json.set("box", coordinates(corners));
+  if (!object.points.empty()) {
+    json.set("points", coordinates(object.points));
+  }
+  if (object.quad) {
+    json.set("quad", coordinates(*object.quad));
+  }
+  if (!object.reading.text.empty()) {
+    add_reading(json, object.reading);
+  }
+  if (!object.stages.empty()) {
+    Json stages = Json::object();
+    for (const StageResult& stage : object.stages) {
+      Json result = Json::object();
+      add_result(result, stage.result);
+      stages.set(stage.name, std::move(result));
+    }
+    json.set("stages", std::move(stages));
+  }
   return json;
 }
+
+Json to_json(float value) { return Json::shortest(value); }
+Json to_json(int64_t value) { return value; }
+Json to_json(const RawTensor& tensor);
 
 template <typename Item>
 Json to_json(const std::vector<Item>& items) {
@@ -33,6 +67,40 @@ Json to_json(const std::vector<Item>& items) {
     list.push(to_json(item));
   }
   return list;
+}
+
+Json to_json(const RawTensor& tensor) {
+  const Shape& shape = tensor.type.shape;
+  Json json = Json::object();
+  json.set("name", tensor.name).set("dtype", name_of(tensor.type.dtype));
+  json.set("shape", to_json(std::vector<int64_t>(shape.begin(), shape.end())));
+  std::visit(
+      [&](const auto& values) {
+        json.set("truncated", std::cmp_less(values.size(), shape.elements()));
+        json.set("values", to_json(values));
+      },
+      tensor.values);
+  return json;
+}
+
+void add_result(Json& json, const Result& result) {
+  switch (result.kind) {
+    case Result::Kind::kObjects:
+      json.set("objects", to_json(result.objects));
+      break;
+    case Result::Kind::kClasses:
+      json.set("classes", to_json(result.classes));
+      break;
+    case Result::Kind::kText:
+      add_reading(json, result.reading);
+      break;
+    case Result::Kind::kTensors:
+      json.set("tensors", to_json(result.tensors));
+      break;
+  }
+  if (result.skipped_crops > 0) {
+    json.set("skipped_crops", result.skipped_crops);
+  }
 }
 
 }  // namespace
@@ -78,10 +146,8 @@ std::string result_payload(Json header, const Frame& frame, const Outcome& outco
   json.set("latency_ms", to_json(outcome.latency));
   if (!outcome.error.empty()) {
     json.set("error", log::scrub(outcome.error));
-  } else if (outcome.result.kind == Result::Kind::kClasses) {
-    json.set("classes", to_json(outcome.result.classes));
   } else {
-    json.set("objects", to_json(outcome.result.objects));
+    add_result(json, outcome.result);
   }
   return json.dump();
 }

@@ -5,6 +5,7 @@
 #include <yaml-cpp/node/node.h>
 #include <yaml-cpp/parser.h>
 
+#include <bit>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -17,6 +18,8 @@ namespace sightd::yaml {
 namespace {
 
 using Kind = Node::Kind;
+
+enum class Author { kPerson, kTool };
 
 class Source {
  public:
@@ -82,6 +85,21 @@ bool leaves_quote_open(std::string_view line) {
   return true;
 }
 
+// yaml-cpp 0.7 writes the escapes \_ and \N, which dictionaries use, as single bytes of Latin-1.
+std::string with_escapes_as_utf8(const std::string& value) {
+  std::string text;
+  int expected = 0;  // The bytes left of the character in hand.
+  for (const char character : value) {
+    const int ones = std::countl_one(static_cast<uint8_t>(character));
+    if (ones == 1 && expected == 0) {
+      text += '\xC2';
+    }
+    expected = std::max((ones == 1 ? expected : ones) - 1, 0);
+    text += character;
+  }
+  return text;
+}
+
 // The map's own keys win, then those of the earlier sources.
 void merge_into(Node& map, const Node& source) {
   if (source.kind == Kind::kList) {
@@ -103,7 +121,9 @@ void merge_into(Node& map, const Node& source) {
 // Builds from events, because yaml-cpp's own tree hides duplicates and may hold cycles.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(const Source& source) : source_(source) { root_.place = source.place(0, 0); }
+  TreeBuilder(const Source& source, Author author) : source_(source), author_(author) {
+    root_.place = source.place(0, 0);
+  }
 
   Node take_root() { return std::move(root_); }
 
@@ -119,10 +139,11 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
-    if (leaves_quote_open(source_.rest_of_line(mark.line, mark.column))) {
+    if (author_ == Author::kPerson &&
+        leaves_quote_open(source_.rest_of_line(mark.line, mark.column))) {
       refuse_at(place_of(mark), "this quote is not closed on its line");
     }
-    finish(start(Kind::kScalar, mark, tag, value), anchor);
+    finish(start(Kind::kScalar, mark, tag, with_escapes_as_utf8(value)), anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -166,9 +187,10 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void charge(const Node& node, const Place& place, size_t depth) {
     bytes_ += node.text.size() + node.key.size();
-    if (++nodes_ > kMaxNodes || bytes_ > kMaxBytes) {
-      refuse_at(place, "with its aliases, this is over the limit of {} values or {} bytes",
-                kMaxNodes, kMaxBytes);
+    const size_t most = author_ == Author::kTool ? kMaxExportedNodes : kMaxNodes;
+    if (++nodes_ > most || bytes_ > kMaxBytes) {
+      refuse_at(place, "with its aliases, this is over the limit of {} values or {} bytes", most,
+                kMaxBytes);
     }
     if (depth > kMaxDepth) {
       refuse_at(place, "this is nested deeper than the limit of {} levels", kMaxDepth);
@@ -234,6 +256,7 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   const Source& source_;
+  Author author_;
   Node root_;
   Place document_;
   std::vector<Open> open_;
@@ -242,10 +265,13 @@ class TreeBuilder final : public YAML::EventHandler {
   size_t bytes_ = 0;
 };
 
-Node parse(const std::string& text, Origin origin, bool is_file) {
+Node parse(const std::string& text, Origin origin, bool is_file, Author author) {
+  const bool may_have_tabs = author == Author::kTool && origin.name.ends_with(".json");
   const Source source(text, std::move(origin), is_file);
-  source.check_spaces();
-  TreeBuilder builder(source);
+  if (!may_have_tabs) {
+    source.check_spaces();
+  }
+  TreeBuilder builder(source, author);
   try {
     std::istringstream stream(text);
     for (YAML::Parser parser(stream); parser.HandleNextDocument(builder);) {
@@ -260,15 +286,19 @@ Node parse(const std::string& text, Origin origin, bool is_file) {
   return root;
 }
 
-}  // namespace
-
-Node parse_file(const std::string& path) {
+Node parse_file_by(Author author, const std::string& path) {
   return parse(decode_text(read_file(path, kMaxBytes), path),
-               {path, std::filesystem::path(path).parent_path()}, true);
+               {path, std::filesystem::path(path).parent_path()}, true, author);
 }
 
+}  // namespace
+
+Node parse_file(const std::string& path) { return parse_file_by(Author::kPerson, path); }
+
+Node parse_exported_file(const std::string& path) { return parse_file_by(Author::kTool, path); }
+
 Node parse_flag(const std::string& text, const std::string& flag) {
-  return parse(text, {flag}, false);
+  return parse(text, {flag}, false, Author::kPerson);
 }
 
 }  // namespace sightd::yaml

@@ -11,10 +11,14 @@ namespace sightd::yaml {
 
 constexpr size_t kMaxBytes = 1 << 20;  // Of the file, and of its text once aliases are copied.
 constexpr size_t kMaxNodes = 20'000;   // Counting those that aliases copy.
+constexpr size_t kMaxExportedNodes = 100'000;
 constexpr size_t kMaxDepth = 16;
 constexpr size_t kMaxKeyBytes = 128;
 
 Node parse_file(const std::string& path);
+
+// For a file that a training tool wrote, which may hold a dictionary and wraps its long quotes.
+Node parse_exported_file(const std::string& path);
 
 // For the value of a flag. Places name the flag, with no line.
 Node parse_flag(const std::string& text, const std::string& flag);

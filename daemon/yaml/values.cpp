@@ -17,16 +17,29 @@ using Kind = Node::Kind;
 
 // What other programs call our keys.
 constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
-    {"threshold", "score"},   {"confidence", "score"},
-    {"conf", "score"},        {"min_score", "score"},
-    {"nms_threshold", "iou"}, {"score_threshold", "score"},
-    {"iou_threshold", "iou"}, {"host", "url"},
-    {"port", "url"},          {"broker", "url"},
-    {"server", "url"},        {"path", "url"},
-    {"user", "username"},     {"prefix", "topic_prefix"},
-    {"camera", "source"},     {"input", "source"},
-    {"cameras", "pipelines"}, {"resolution", "size"},
+    {"threshold", "score"},
+    {"confidence", "score"},
+    {"conf", "score"},
+    {"min_score", "score"},
+    {"nms_threshold", "iou"},
+    {"score_threshold", "score"},
+    {"iou_threshold", "iou"},
+    {"host", "url"},
+    {"port", "url"},
+    {"broker", "url"},
+    {"server", "url"},
+    {"path", "url"},
+    {"user", "username"},
+    {"prefix", "topic_prefix"},
+    {"camera", "source"},
+    {"input", "source"},
+    {"cameras", "pipelines"},
+    {"resolution", "size"},
     {"model", "infer"},
+    {"allowed", "characters"},
+    {"allowlist", "characters"},
+    {"charset", "characters"},
+    {"regex", "pattern"},
 };
 
 bool contains(const std::vector<std::string>& names, std::string_view name) {
@@ -163,6 +176,8 @@ bool as_bool(const Node& node) {
   }
   return !is_false(node);
 }
+
+bool is_off(const Node& node) { return node.kind == Kind::kNull || is_false(node); }
 
 double as_number(const Node& node, double min, double max) {
   const std::string_view text = node.text;

@@ -26,6 +26,7 @@ const Node& require(const Node& map, std::string_view key, std::string_view exam
 std::string as_text(const Node& node);  // Not empty.
 std::string as_path(const Node& node);  // A relative one starts at the folder of the node's file.
 bool as_bool(const Node& node);
+bool is_off(const Node& node);                               // Empty or false.
 double as_number(const Node& node, double min, double max);  // May be a fraction, such as 1/255.
 int as_integer(const Node& node, int min, int max);
 

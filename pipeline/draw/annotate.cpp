@@ -60,6 +60,20 @@ class Canvas {
     fill(right - line, top, right, bottom, color);
   }
 
+  void outline(const Quad& quad, Color color) {
+    for (size_t side = 0; side < quad.size(); ++side) {
+      const Point from = quad[side];
+      const Point to = quad[(side + 1) % quad.size()];
+      const float length = std::max(distance(from, to), 1.0F);
+      for (int step = 0; step <= static_cast<int>(length); ++step) {
+        mark({std::lerp(from.x, to.x, step / length), std::lerp(from.y, to.y, step / length)},
+             dot_ + 1, color);
+      }
+    }
+  }
+
+  void landmark(Point point, Color color) { mark(point, 3 * dot_, color); }
+
   // Moves it into the picture where it would stick out.
   void caption(const ClassScore& seen, int left, int top) {
     const std::string text = caption_of(seen);
@@ -75,6 +89,15 @@ class Canvas {
   }
 
  private:
+  void mark(Point centre, int side, Color color) {
+    const auto corner = [&](float at) {
+      return static_cast<int>(std::clamp<float>(at, -kMaxImageSide, 2 * kMaxImageSide)) - side / 2;
+    };
+    const int left = corner(centre.x);
+    const int top = corner(centre.y);
+    fill(left, top, left + side, top + side, color);
+  }
+
   void glyph(char character, int left, int top) {
     for (int y = 0; y < kGlyphHeight; ++y) {
       for (int x = 0; x < kGlyphWidth; ++x) {
@@ -97,18 +120,49 @@ class Canvas {
   int dot_;
 };
 
+// What it says if it was read, and else its label with what later classifiers made of it.
+ClassScore title_of(const Object& object) {
+  if (!object.reading.text.empty()) {
+    return {object.reading.text, object.class_id, object.reading.score};
+  }
+  ClassScore title = static_cast<const ClassScore&>(object);
+  for (const StageResult& stage : object.stages) {
+    if (!stage.result.classes.empty()) {
+      title.label += ": " + stage.result.classes.front().label;
+    }
+  }
+  return title;
+}
+
+void draw(Canvas& canvas, const std::vector<Object>& objects) {
+  for (const Object& object : objects) {
+    if (object.quad) {
+      canvas.outline(*object.quad, color_of(object));
+    } else {
+      canvas.outline(object.box, color_of(object));
+    }
+    for (const Point point : object.points) {
+      canvas.landmark(point, color_of(object));
+    }
+    for (const StageResult& stage : object.stages) {
+      draw(canvas, stage.result.objects);
+    }
+  }
+  // The best are drawn last, on top.
+  std::for_each(objects.rbegin(), objects.rend(), [&](const Object& object) {
+    canvas.caption(title_of(object), static_cast<int>(std::lround(object.box.x1)),
+                   static_cast<int>(std::lround(object.box.y1)) - canvas.caption_height());
+  });
+}
+
 }  // namespace
 
 std::string annotate(const Image& image, const Result& result, PictureFormat format) {
   Canvas canvas(image);
-  for (const Object& object : result.objects) {
-    canvas.outline(object.box, color_of(object));
+  draw(canvas, result.objects);
+  if (!result.reading.text.empty()) {
+    canvas.caption({result.reading.text, 0, result.reading.score}, 0, 0);
   }
-  // The best are drawn last, on top.
-  std::for_each(result.objects.rbegin(), result.objects.rend(), [&](const Object& object) {
-    canvas.caption(object, static_cast<int>(std::lround(object.box.x1)),
-                   static_cast<int>(std::lround(object.box.y1)) - canvas.caption_height());
-  });
   int top = 0;
   for (const ClassScore& seen : result.classes) {
     canvas.caption(seen, 0, top);

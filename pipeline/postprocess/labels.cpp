@@ -15,28 +15,49 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpaces) + 1);
 }
 
-std::vector<std::string> split(std::string_view text, char separator) {
+std::string_view trim_unless_space(std::string_view text) {
+  return trim(text).empty() && text.starts_with(' ') ? " " : trim(text);
+}
+
+// Without the empty parts at the end.
+std::vector<std::string> split(std::string_view text, char separator,
+                               std::string_view (*tidy)(std::string_view) = trim) {
   std::vector<std::string> parts;
   for (size_t begin = 0; begin < text.size();) {
     const size_t end = std::min(text.find(separator, begin), text.size());
-    parts.emplace_back(trim(text.substr(begin, end - begin)));
+    parts.emplace_back(tidy(text.substr(begin, end - begin)));
     begin = end + 1;
   }
+  while (!parts.empty() && parts.back().empty()) {
+    parts.pop_back();
+  }
   return parts;
+}
+
+std::string read_text(const std::string& path) {
+  return decode_text(read_file(path, kMaxLabelFileBytes), path);
 }
 
 }  // namespace
 
 std::vector<std::string> read_labels(const std::string& path) {
-  const std::string text = decode_text(read_file(path, kMaxLabelFileBytes), path);
-  std::vector<std::string> labels = split(text, '\n');
-  while (!labels.empty() && labels.back().empty()) {
-    labels.pop_back();
-  }
+  std::vector<std::string> labels = split(read_text(path), '\n');
   if (labels.empty()) {
     refuse("{} holds no labels; it should have one on each line", path);
   }
   return labels;
+}
+
+std::vector<std::string> split_dictionary(std::string_view text) {
+  return split(text, '\n', trim_unless_space);
+}
+
+std::vector<std::string> read_dictionary(const std::string& path) {
+  std::vector<std::string> characters = split_dictionary(read_text(path));
+  if (characters.empty()) {
+    refuse("{} holds no characters; it should have one on each line", path);
+  }
+  return characters;
 }
 
 std::vector<std::string> coco_labels() {

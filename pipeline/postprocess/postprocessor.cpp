@@ -2,17 +2,19 @@
 
 #include <algorithm>
 #include <bit>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "pipeline/postprocess/family.h"
 #include "pipeline/postprocess/selection.h"
-#include "pipeline/preprocess/input_layout.h"
+#include "pipeline/preprocess/model_inputs.h"
 
 namespace sightd {
 namespace {
 
-constexpr const Family* kFamilies[] = {&kYolox, &kNanodet, &kClassify};
+constexpr const Family* kFamilies[] = {&kYolo,     &kYolox, &kNanodet,   &kPaddle, &kDetr, &kYunet,
+                                       &kClassify, &kDbnet, &kDirection, &kCtc,    &kRaw};
 
 const Family& find_family(std::string_view type) {
   for (const Family* family : kFamilies) {
@@ -27,13 +29,10 @@ const Family& find_family(std::string_view type) {
                          : fmt::format("did you mean \"{}\"?", nearest));
 }
 
-std::vector<TensorType> output_types(const ModelInfo& model) {
-  return {model.outputs.begin(), model.outputs.end()};
-}
-
-std::string describe_misfit(const Family& family, std::span<const TensorType> outputs, Size input) {
+std::string describe_misfit(const Family& family, const Signature& model) {
+  const Size input = model.input;
   std::vector<std::string> found;
-  for (const TensorType& output : outputs) {
+  for (const TensorType& output : model.outputs) {
     found.push_back(to_string(output));
   }
   return fmt::format("postprocess.type {} expects {}; but the model{} gives {}", family.name,
@@ -55,27 +54,49 @@ bool all_finite(const float* values, int64_t count) {
 // Does for every family what must never be forgotten: it checks each run's shapes and values.
 class CheckedPostprocessor final : public Postprocessor {
  public:
-  CheckedPostprocessor(const Family& family, Selection selection)
-      : family_(family), selection_(std::move(selection)) {}
+  CheckedPostprocessor(const Family& family, Signature model, Selection selection)
+      : family_(family), model_(std::move(model)), selection_(std::move(selection)) {}
 
   Result run(std::span<const TensorView> outputs, const Mapping& mapping) override {
-    types_.assign(outputs.begin(), outputs.end());
-    if (family_.count_classes(types_, mapping.input) !=
-        static_cast<int>(selection_.wanted.size())) {
-      fail("{}", describe_misfit(family_, types_, mapping.input));
-    }
-    converted_.resize(outputs.size());
-    floats_.clear();
+    model_.input = mapping.input;
+    model_.outputs.resize(outputs.size());
     for (size_t index = 0; index < outputs.size(); ++index) {
-      floats_.push_back({types_[index], as_floats(outputs[index], converted_[index])});
-      if (!all_finite(floats_.back().values, types_[index].shape.elements())) {
-        fail("the model's output {} ({}) holds NaN or infinity", index, to_string(types_[index]));
+      static_cast<TensorType&>(model_.outputs[index]) = outputs[index];
+    }
+    check_shapes();
+    converted_.resize(outputs.size());
+    values_.clear();
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      values_.push_back(as_floats(outputs[index], converted_[index]));
+      if (!all_finite(values_.back(), outputs[index].shape.elements())) {
+        fail("the model's output {} ({}) holds NaN or infinity", index, to_string(outputs[index]));
       }
     }
-    return family_.decode(floats_, mapping, selection_);
+    return family_.decode({model_, outputs, values_, mapping, selection_});
   }
 
+  Mapping mapping_to_tell(const Mapping& mapping) const override {
+    const bool whole_input =
+        family_.wants_input_pixels != nullptr && family_.wants_input_pixels(model_);
+    return whole_input ? Mapping{mapping.input, mapping.input, mapping.input} : mapping;
+  }
+
+  Result::Kind kind() const override { return family_.kind; }
+  const std::vector<std::string>& labels() const override { return selection_.options.labels; }
+
  private:
+  void check_shapes() const {
+    const int classes = family_.count_classes(model_);
+    if (classes == 0) {
+      fail("{}", describe_misfit(family_, model_));
+    }
+    const int labelled = static_cast<int>(labels().size());
+    if (classes != kUntoldClasses &&
+        (selection_.has_spare_labels ? classes > labelled : classes != labelled)) {
+      fail("postprocess.labels has {} labels, but the model gave {} classes", labelled, classes);
+    }
+  }
+
   static const float* as_floats(const TensorView& output, std::vector<float>& storage) {
     if (output.dtype == DType::kFloat32) {
       return output.as<float>();
@@ -88,11 +109,32 @@ class CheckedPostprocessor final : public Postprocessor {
   }
 
   const Family& family_;
+  Signature model_;  // With the latest run's shapes.
   Selection selection_;
-  std::vector<TensorType> types_;
   std::vector<std::vector<float>> converted_;
-  std::vector<FloatOutput> floats_;
+  std::vector<const float*> values_;
 };
+
+Signature signature_of(const ModelInfo& model, Size input) {
+  return {model.inputs, model.outputs, model.metadata, input};
+}
+
+// The usual size and resize give way to what the model fixes.
+void adapt_to_input(PreprocessOptions& options, const InputLayout& input) {
+  if (input.dtype == DType::kUint8) {
+    const PreprocessOptions plain;
+    options.scale = plain.scale;
+    options.mean = plain.mean;
+    options.std = plain.std;
+  }
+  if (options.resize == Resize::kFit && input.size != Size{}) {
+    options.resize = Resize::kLetterbox;
+  }
+  if (!options.size.empty()) {
+    options.size = {input.size.width > 0 ? input.size.width : options.size.width,
+                    input.size.height > 0 ? input.size.height : options.size.height};
+  }
+}
 
 }  // namespace
 
@@ -104,19 +146,25 @@ std::vector<std::string> postprocess_type_names() {
   return names;
 }
 
+std::vector<std::string> postprocess_keys(std::string_view type) {
+  std::istringstream words{std::string(find_family(type).keys)};
+  std::vector<std::string> keys;
+  for (std::string key; words >> key;) {
+    keys.push_back(key);
+  }
+  return keys;
+}
+
 std::string detect_postprocess_type(const ModelInfo& model) {
-  const auto input = model.inputs.size() == 1 ? input_layout_of(model.inputs[0]) : std::nullopt;
-  // Without sizes, a grid can't be told from any other table.
-  const auto is_vague = [&](const TensorInfo& output) {
-    const Shape& shape = output.shape;
-    return shape.rank() == 3 && (input->size.empty() || shape[1] == kFreeDimension);
-  };
-  if (!input || std::any_of(model.outputs.begin(), model.outputs.end(), is_vague)) {
+  const std::optional<InputLayout> input = picture_layout_of(model);
+  if (!input) {
     return "";
   }
+  const Signature signature = signature_of(model, input->size);
   std::vector<std::string> fitting;
   for (const Family* family : kFamilies) {
-    if (family->count_classes(output_types(model), input->size) > 0) {
+    if (family->is_evident != nullptr && family->count_classes(signature) != 0 &&
+        family->is_evident(signature)) {
       fitting.emplace_back(family->name);
     }
   }
@@ -126,11 +174,8 @@ std::string detect_postprocess_type(const ModelInfo& model) {
 StageSettings usual_settings(std::string_view type, const ModelInfo& model) {
   StageSettings settings = find_family(type).usual();
   settings.postprocess.type = type;
-  if (!model.inputs.empty() && model.inputs[0].dtype == DType::kUint8) {
-    const PreprocessOptions plain;
-    settings.preprocess.scale = plain.scale;
-    settings.preprocess.mean = plain.mean;
-    settings.preprocess.std = plain.std;
+  if (const std::optional<InputLayout> input = picture_layout_of(model)) {
+    adapt_to_input(settings.preprocess, *input);
   }
   return settings;
 }
@@ -138,14 +183,17 @@ StageSettings usual_settings(std::string_view type, const ModelInfo& model) {
 std::unique_ptr<Postprocessor> create_postprocessor(const PostprocessOptions& options,
                                                     const ModelInfo& model, Size input) {
   const Family& family = find_family(options.type);
-  const std::vector<TensorType> outputs = output_types(model);
-  const int classes = family.count_classes(outputs, input);
+  Signature signature = signature_of(model, input);
+  signature.logits = options.logits;
+  const int classes = family.count_classes(signature);
   if (classes == 0) {
     const std::string other = detect_postprocess_type(model);
-    refuse("{}{}", describe_misfit(family, outputs, input),
+    refuse("{}{}", describe_misfit(family, signature),
            other.empty() ? "" : ", which fits type " + other);
   }
-  return std::make_unique<CheckedPostprocessor>(family, make_selection(options, classes));
+  Selection selection = family.select != nullptr ? family.select(options, signature)
+                                                 : make_selection(options, classes);
+  return std::make_unique<CheckedPostprocessor>(family, std::move(signature), std::move(selection));
 }
 
 }  // namespace sightd

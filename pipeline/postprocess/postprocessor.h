@@ -25,12 +25,21 @@ class Postprocessor {
   // `outputs` are in the model's order, and `mapping` is from this frame's preprocess. Throws an
   // Error of kind kFailure if they hold NaN or infinity, or have shapes that don't fit.
   virtual Result run(std::span<const TensorView> outputs, const Mapping& mapping) = 0;
+
+  // What the model's size inputs should say about a frame, for run() to understand its boxes.
+  virtual Mapping mapping_to_tell(const Mapping& mapping) const = 0;
+
+  virtual Result::Kind kind() const = 0;
+  virtual const std::vector<std::string>& labels() const = 0;  // One for each class.
 };
 
-// "yolox", "nanodet", "classify"
+// "yolo", "yolox" and so on.
 std::vector<std::string> postprocess_type_names();
 
-// The one type that this model's tensors fit, or "" if there is none or more than one.
+// The keys of `postprocess` that the type reads, apart from `type`.
+std::vector<std::string> postprocess_keys(std::string_view type);
+
+// The one type that this model's tensors point to, or "" if there is none or more than one.
 std::string detect_postprocess_type(const ModelInfo& model);
 
 struct StageSettings {
@@ -39,11 +48,12 @@ struct StageSettings {
 };
 
 // What models of this type are usually run with. A model whose first input is uint8 gets no
-// normalisation. Refuses an unknown type, with the nearest spelling.
+// normalisation, and a size that it fixes is kept. Refuses an unknown type, with the nearest
+// spelling.
 StageSettings usual_settings(std::string_view type, const ModelInfo& model);
 
-// `input` is Preprocessor::input_size(). The outputs may have free dimensions, apart from the
-// number of classes. Refuses, saying what was expected and what was found: outputs that don't fit
+// `input` is Preprocessor::input_size(). The outputs may have free dimensions.
+// Refuses, saying what was expected and what was found: outputs that don't fit
 // the type, a number of labels other than the model's classes, an unknown name in `classes`, and
 // options out of range.
 std::unique_ptr<Postprocessor> create_postprocessor(const PostprocessOptions& options,

@@ -19,28 +19,28 @@ void check_range(std::string_view key, double value, double lowest, double highe
 std::vector<std::string> default_labels(std::string_view type, int classes) {
   std::vector<std::string> labels = coco_labels();
   if (type == kClassify.name || classes != static_cast<int>(labels.size())) {
-    labels.resize(classes);
-    for (int id = 0; id < classes; ++id) {
+    labels.resize(classes == kUntoldClasses ? kMaxUntoldClasses : classes);
+    for (size_t id = 0; id < labels.size(); ++id) {
       labels[id] = std::to_string(id);
     }
   }
   return labels;
 }
 
-[[noreturn]] void refuse_class(const std::string& name, std::span<const std::string> labels) {
+[[noreturn]] void refuse_class(const std::string& name, std::span<const std::string> labels,
+                               std::string_view key) {
   const std::string nearest = nearest_spelling(name, labels);
   if (!nearest.empty()) {
-    refuse("unknown class \"{}\" in postprocess.classes; did you mean \"{}\"?", name, nearest);
+    refuse("unknown class \"{}\" in {}; did you mean \"{}\"?", name, key, nearest);
   }
   constexpr size_t kShown = 8;
-  refuse("unknown class \"{}\" in postprocess.classes; the model has {}{}", name,
+  refuse("unknown class \"{}\" in {}; the model has {}{}", name, key,
          join(labels.first(std::min(labels.size(), kShown)), ", "),
          labels.size() > kShown ? fmt::format(" and {} more", labels.size() - kShown) : "");
 }
 
 // A label comes before a number, since labels may be digits. Several classes may share a label.
-void want(const std::string& name, const std::vector<std::string>& labels,
-          std::vector<bool>& wanted) {
+bool want(const std::string& name, std::span<const std::string> labels, std::vector<bool>& wanted) {
   const bool is_label = std::find(labels.begin(), labels.end(), name) != labels.end();
   bool found = false;
   for (size_t id = 0; id < labels.size(); ++id) {
@@ -49,31 +49,43 @@ void want(const std::string& name, const std::vector<std::string>& labels,
       found = true;
     }
   }
-  if (!found) {
-    refuse_class(name, labels);
-  }
+  return found;
 }
 
 }  // namespace
+
+std::vector<bool> choose_classes(std::span<const std::string> names,
+                                 std::span<const std::string> labels, std::string_view key) {
+  std::vector<bool> wanted(labels.size(), names.empty());
+  for (const std::string& name : names) {
+    if (!want(name, labels, wanted)) {
+      refuse_class(name, labels, key);
+    }
+  }
+  return wanted;
+}
 
 Selection make_selection(const PostprocessOptions& options, int classes) {
   check_range("score", options.score, 0, 1);
   check_range("iou", options.iou, 0, 1);
   check_range("max_objects", options.max_objects, 1, kMaxCandidates);
   check_range("top_k", options.top_k, 1, kMaxClasses);
+  check_range("max_values", options.max_values, 0, kMaxRawValues);
 
-  Selection selection{options, std::vector<bool>(classes, options.classes.empty())};
+  if (classes == kUntoldClasses && options.exported_classes > 0) {
+    classes = options.exported_classes;
+  }
+  Selection selection{options};
   std::vector<std::string>& labels = selection.options.labels;
   if (labels.empty()) {
     labels = default_labels(options.type, classes);
+    selection.has_spare_labels = classes == kUntoldClasses;
   }
-  if (static_cast<int>(labels.size()) != classes) {
+  if (classes != kUntoldClasses && static_cast<int>(labels.size()) != classes) {
     refuse("postprocess.labels has {} labels, but the model has {} classes", labels.size(),
            classes);
   }
-  for (const std::string& name : options.classes) {
-    want(name, labels, selection.wanted);
-  }
+  selection.wanted = choose_classes(options.classes, labels, "postprocess.classes");
   return selection;
 }
 

@@ -32,7 +32,8 @@ FusedPass::FusedPass(const RowKernels& kernels, const PreprocessOptions& options
   for (int channel = 0; channel < input.channels; ++channel) {
     gain_[channel] = options.scale / options.std[channel];
     bias_[channel] = -options.mean[channel] / options.std[channel];
-    padding_[channel].assign(room, options.pad * gain_[channel] + bias_[channel]);
+    padding_[channel].assign(
+        room, options.pad == kMeanPad ? 0 : options.pad * gain_[channel] + bias_[channel]);
   }
   channels_ = padding_;
   interleaved_.resize(input.channels_last ? 3 * room : 0);

@@ -24,6 +24,43 @@ Size fit(const PreprocessOptions& options, Size frame) {
   return {side(frame.width), side(frame.height)};
 }
 
+int round_up(int value, int multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+// As PaddleDetection and DETR do it.
+Mapping keep_ratio(const PreprocessOptions& options, Size frame) {
+  const auto [short_target, long_target] = std::minmax(options.size.width, options.size.height);
+  const auto [short_side, long_side] = std::minmax(frame.width, frame.height);
+  const double scale = std::min(1.0 * short_target / short_side, 1.0 * long_target / long_side);
+  const auto side = [&](int pixels) {
+    return std::max(static_cast<int>(std::nearbyint(pixels * scale)), 1);
+  };
+  const Size scaled{side(frame.width), side(frame.height)};
+  return {frame,
+          {round_up(scaled.width, options.multiple), round_up(scaled.height, options.multiple)},
+          scaled};
+}
+
+// Each shape costs the engine a plan, so there are at most twelve. They are about a fifth apart,
+// since a recogniser reads less well as more of its input is padding.
+int line_width(const PreprocessOptions& options, int needed) {
+  const int widest = std::max(options.max_side, options.size.width);
+  for (const int tenths : {10, 12, 15, 18, 22, 27, 33, 40, 49, 60, 75}) {
+    if (const int width = options.size.width * tenths / 10; width >= needed) {
+      return std::min(width, widest);
+    }
+  }
+  return widest;
+}
+
+Mapping place_line(const PreprocessOptions& options, Size frame, Size input) {
+  const int height = input.empty() ? options.size.height : input.height;
+  const int needed = (frame.width * height + frame.height - 1) / frame.height;
+  if (input.empty()) {
+    input = {line_width(options, needed), height};
+  }
+  return {frame, input, {std::min(needed, input.width), height}};
+}
+
 }  // namespace
 
 TensorType InputLayout::type(Size picture) const {
@@ -55,6 +92,12 @@ std::optional<InputLayout> input_layout_of(const TensorType& input) {
 }
 
 Mapping place_frame(const PreprocessOptions& options, Size frame, Size input) {
+  if (options.resize == Resize::kKeepRatio) {
+    return keep_ratio(options, frame);
+  }
+  if (options.resize == Resize::kLine) {
+    return place_line(options, frame, input);
+  }
   if (options.resize == Resize::kFit) {
     input = fit(options, frame);
   }
@@ -72,6 +115,14 @@ Mapping place_frame(const PreprocessOptions& options, Size frame, Size input) {
     }
   }
   return mapping;
+}
+
+Size most_demanding_frame(const PreprocessOptions& options) {
+  if (options.resize == Resize::kLine) {
+    return {kMaxImageSide, 1};
+  }
+  return options.resize == Resize::kKeepRatio ? options.size
+                                              : Size{options.max_side, options.max_side};
 }
 
 }  // namespace sightd

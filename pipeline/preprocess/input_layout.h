@@ -21,7 +21,10 @@ struct InputLayout {
 // Empty for a tensor that is not one picture.
 std::optional<InputLayout> input_layout_of(const TensorType& input);
 
-// Where a frame goes in an input of size `input`. Under `fit`, the input's size is chosen here.
+// Where a frame goes in an input of size `input`. If that is empty, the size is chosen here.
 Mapping place_frame(const PreprocessOptions& options, Size frame, Size input);
+
+// A frame for which place_frame() chooses its largest input.
+Size most_demanding_frame(const PreprocessOptions& options);
 
 }  // namespace sightd

@@ -13,7 +13,7 @@ namespace {
 constexpr int kMaxFitSide = 4096;
 
 void check_values(const PreprocessOptions& options) {
-  if (!(options.pad >= 0 && options.pad <= 255)) {
+  if (options.pad != kMeanPad && !(options.pad >= 0 && options.pad <= 255)) {
     refuse("preprocess.pad must be a pixel value from 0 to 255, not {}", options.pad);
   }
   if (!std::isnormal(options.scale)) {
@@ -44,19 +44,26 @@ void check_fits_bytes(const PreprocessOptions& options, int channels) {
   }
 }
 
-void check_fit(const PreprocessOptions& options, const TensorType& input, Size declared) {
-  if (declared != Size{}) {
-    refuse(
-        "preprocess.resize: fit needs a model with a free height and width, but its input is {}; "
-        "use letterbox, stretch or crop",
-        to_string(input));
-  }
-  if (!options.size.empty()) {
-    refuse("preprocess.size does not apply to resize: fit; set preprocess.max_side");
-  }
+void check_max_side(const PreprocessOptions& options) {
   if (options.max_side < 1 || options.max_side > kMaxFitSide) {
     refuse("preprocess.max_side must be from 1 to {}, not {}", kMaxFitSide, options.max_side);
   }
+}
+
+void check_free_size(const PreprocessOptions& options, const TensorType& input, Size declared) {
+  if (declared != Size{}) {
+    refuse(
+        "preprocess.resize: {} needs a model with a free height and width, but its input is {}; "
+        "use letterbox, stretch or crop",
+        name_in(kResizes, options.resize), to_string(input));
+  }
+  if (options.resize == Resize::kFit && !options.size.empty()) {
+    refuse("preprocess.size does not apply to resize: fit; set preprocess.max_side");
+  }
+  if (options.resize == Resize::kKeepRatio && options.size.empty()) {
+    refuse("preprocess.resize: keep_ratio needs preprocess.size, as WIDTHxHEIGHT");
+  }
+  check_max_side(options);
   if (options.multiple < 1 || options.multiple > options.max_side) {
     refuse("preprocess.multiple must be from 1 to max_side ({}), not {}", options.max_side,
            options.multiple);
@@ -89,10 +96,15 @@ InputLayout checked_layout(const PreprocessOptions& options, const TensorType& i
   if (layout->dtype == DType::kUint8) {
     check_fits_bytes(options, layout->channels);
   }
-  if (options.resize == Resize::kFit) {
-    check_fit(options, input, layout->size);
-  } else {
-    layout->size = choose_size(options.size, input, layout->size);
+  if (options.resize == Resize::kFit || options.resize == Resize::kKeepRatio) {
+    check_free_size(options, input, layout->size);
+    return *layout;
+  }
+  const bool width_varies = options.resize == Resize::kLine && layout->size.width == 0;
+  layout->size = choose_size(options.size, input, layout->size);
+  if (width_varies) {
+    check_max_side(options);
+    layout->size = {};
   }
   return *layout;
 }
@@ -127,7 +139,9 @@ TensorType Preprocessor::type_for(Size frame) const {
   return state_->input.type(place_frame(state_->options, frame, {}).input);
 }
 
-size_t Preprocessor::max_bytes() const { return type_for({kMaxFitSide, kMaxFitSide}).bytes(); }
+TensorType Preprocessor::largest_type() const {
+  return type_for(most_demanding_frame(state_->options));
+}
 
 Mapping Preprocessor::run(const Image& image, std::span<std::byte> tensor) {
   check_size(image.size);

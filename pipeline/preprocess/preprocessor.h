@@ -23,14 +23,15 @@ class Preprocessor {
   Preprocessor& operator=(Preprocessor&&) noexcept;
   ~Preprocessor();
 
-  // The input's width and height. Empty under `fit`, where it follows the frame.
+  // The input's width and height. Empty where they follow the frame.
   Size input_size() const;
 
-  // The concrete tensor that a frame of this size becomes. Only under `fit` does `frame` matter.
+  // The concrete tensor that a frame of this size becomes.
   TensorType type_for(Size frame) const;
 
-  // Room enough for any frame's tensor.
-  size_t max_bytes() const;
+  // No frame's tensor has more bytes than this one.
+  TensorType largest_type() const;
+  size_t max_bytes() const { return largest_type().bytes(); }
 
   // Writes every element of type_for(image.size) at the start of `tensor`, which must be aligned
   // for its element type. Allocates only when the frames' size or format changes.

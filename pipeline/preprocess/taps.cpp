@@ -6,15 +6,6 @@
 namespace sightd {
 namespace {
 
-// Keys' kernel, with the constant that OpenCV and PyTorch use.
-double cubic(double distance) {
-  constexpr double kA = -0.75;
-  if (distance <= 1) {
-    return ((kA + 2) * distance - (kA + 3)) * distance * distance + 1;
-  }
-  return ((kA * distance - 5 * kA) * distance + 8 * kA) * distance - 4 * kA;
-}
-
 // Calls visit(pixel, weight) for the source pixels that make up one output, from left to right.
 template <typename Visit>
 void for_each_weight(Filter filter, const Axis& axis, int output, Visit visit) {
@@ -35,7 +26,7 @@ void for_each_weight(Filter filter, const Axis& axis, int output, Visit visit) {
   const int below = static_cast<int>(std::floor(centre));
   for (int pixel = below - radius + 1; pixel <= below + radius; ++pixel) {
     const double distance = std::abs(pixel - centre);
-    const double weight = filter == Filter::kBicubic ? cubic(distance) : 1 - distance;
+    const double weight = filter == Filter::kBicubic ? cubic_weight(distance) : 1 - distance;
     if (weight != 0) {
       visit(std::clamp(pixel, 0, axis.source - 1), weight);
     }

@@ -11,6 +11,15 @@
 
 namespace sightd {
 
+// Keys' kernel, with the constant that OpenCV and PyTorch use, for a distance from 0 to 2.
+constexpr double cubic_weight(double distance) {
+  constexpr double kA = -0.75;
+  if (distance <= 1) {
+    return ((kA + 2) * distance - (kA + 3)) * distance * distance + 1;
+  }
+  return ((kA * distance - 5 * kA) * distance + 8 * kA) * distance - 4 * kA;
+}
+
 // `source` pixels are resized to `scaled`, of which `count` are wanted, from `skip` on.
 struct Axis {
   int source = 0;

@@ -1,10 +1,10 @@
 // Classifiers: one score for each class, as probabilities, quantised probabilities or logits.
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "base/error.h"
 #include "pipeline/postprocess/family.h"
+#include "pipeline/postprocess/scores.h"
 
 namespace sightd {
 namespace {
@@ -17,11 +17,12 @@ StageSettings usual() {
 
 bool is_quantised(DType dtype) { return dtype == DType::kUint8 || dtype == DType::kInt8; }
 
-int count_classes(std::span<const TensorType> outputs, Size /*input*/) {
-  if (outputs.size() != 1) {
+int count_classes(const Signature& model) {
+  if (model.outputs.size() != 1) {
     return 0;
   }
-  const auto& [dtype, shape] = outputs[0];
+  const DType dtype = model.outputs[0].dtype;
+  const Shape& shape = model.outputs[0].shape;
   if (shape.rank() == 0 ||
       (dtype != DType::kFloat32 && dtype != DType::kFloat16 && !is_quantised(dtype))) {
     return 0;
@@ -33,6 +34,12 @@ int count_classes(std::span<const TensorType> outputs, Size /*input*/) {
     }
   }
   return *classes >= 2 && *classes <= kMaxClasses ? static_cast<int>(*classes) : 0;
+}
+
+// With any other free dimension it may as well be a table.
+bool is_evident(const Signature& model) {
+  const Shape& shape = model.outputs[0].shape;
+  return std::find(shape.begin() + 1, shape.end(), kFreeDimension) == shape.end();
 }
 
 // A quantised softmax always has steps of 1/256, from the type's lowest value.
@@ -49,31 +56,14 @@ void dequantise(std::vector<float>& scores, DType dtype) {
   }
 }
 
-void softmax_unless_probabilities(std::vector<float>& scores) {
-  constexpr float kRounding = 1e-3F;
-  const float smallest = *std::min_element(scores.begin(), scores.end());
-  const float largest = *std::max_element(scores.begin(), scores.end());
-  if (smallest >= 0 && largest <= 1 + kRounding) {
-    return;
-  }
-  double total = 0;
-  for (float& score : scores) {
-    score = std::exp(score - largest);
-    total += score;
-  }
-  for (float& score : scores) {
-    score = static_cast<float>(score / total);
-  }
-}
-
-Result decode(std::span<const FloatOutput> outputs, const Mapping& /*mapping*/,
-              const Selection& selection) {
+Result decode(const Run& run) {
+  const Selection& selection = run.selection;
   const PostprocessOptions& options = selection.options;
-  std::vector<float> scores(outputs[0].values, outputs[0].values + selection.wanted.size());
-  if (is_quantised(outputs[0].type.dtype)) {
-    dequantise(scores, outputs[0].type.dtype);
-  } else {
-    softmax_unless_probabilities(scores);
+  std::vector<float> scores(run.values[0], run.values[0] + selection.wanted.size());
+  if (is_quantised(run.tensors[0].dtype)) {
+    dequantise(scores, run.tensors[0].dtype);
+  } else if (!are_probabilities(scores)) {
+    softmax(scores);
   }
   std::vector<int> order;
   for (int id = 0; id < static_cast<int>(scores.size()); ++id) {
@@ -95,7 +85,13 @@ Result decode(std::span<const FloatOutput> outputs, const Mapping& /*mapping*/,
 }  // namespace
 
 constinit const Family kClassify{
-    "classify", "one output of 1 x classes, with two or more classes, as floats or bytes", usual,
-    count_classes, decode};
+    .name = "classify",
+    .expects = "one output of 1 x classes, with two or more classes, as floats or bytes",
+    .keys = "labels classes score top_k",
+    .kind = Result::Kind::kClasses,
+    .usual = usual,
+    .count_classes = count_classes,
+    .is_evident = is_evident,
+    .decode = decode};
 
 }  // namespace sightd

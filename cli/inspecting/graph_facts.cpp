@@ -1,0 +1,81 @@
+#include "cli/inspecting/graph_facts.h"
+
+#include <set>
+
+#include "plugins/graph/ir/summary.h"
+#include "plugins/graph/onnx/import.h"
+#include "plugins/graph/passes/passes.h"
+#include "plugins/graph/runtime/memory_plan.h"
+
+namespace sightd::cli {
+namespace {
+
+using graph::Graph;
+using graph::Node;
+
+Counts count_operators(const Graph& graph) {
+  Counts counts;
+  for (const Node& node : graph.nodes) {
+    ++counts[operation_name(node)];
+  }
+  return counts;
+}
+
+// What the node does besides its own work, as "+silu+residual".
+std::string fused_into(const Node& node) {
+  std::string fused;
+  const auto add = [&](std::string_view part) {
+    fused.append(part.empty() ? "" : "+").append(part);
+  };
+  if (const auto* conv = node.as<graph::Conv>()) {
+    add(name_of(conv->activation.kind));
+    add(node.has_input(graph::Conv::kResidual) ? "residual" : "");
+  } else if (const auto* binary = node.as<graph::Binary>()) {
+    add(name_of(binary->activation.kind));
+  }
+  return fused;
+}
+
+int64_t weight_bytes(const Graph& graph) {
+  std::set<const Tensor*> seen{nullptr};
+  int64_t bytes = 0;
+  for (const Node& node : graph.nodes) {
+    for (const graph::ValueId id : node.inputs) {
+      if (id != graph::kNoValue && seen.insert(graph.constant(id)).second) {
+        bytes += static_cast<int64_t>(graph.constant(id)->type().bytes());
+      }
+    }
+  }
+  return bytes;
+}
+
+PlanFacts plan(Graph source, std::span<const TensorType> inputs) {
+  compute_in_float(source);
+  const graph::CutGraph cut = fold_constants(std::move(source), inputs);
+  const graph::MemoryPlan planned = plan_memory(optimise(cut.body));
+  PlanFacts facts{.inputs = {inputs.begin(), inputs.end()},
+                  .weight_bytes = weight_bytes(planned.graph) + weight_bytes(cut.tail),
+                  .arena_bytes = static_cast<int64_t>(planned.arena_bytes),
+                  .tail = count_operators(cut.tail)};
+  for (const Node& node : planned.graph.nodes) {
+    facts.macs += count_macs(planned.graph, node);
+    ++(node.as<graph::Onnx>() != nullptr ? facts.plain : facts.steps)[operation_name(node)];
+    if (const std::string fused = fused_into(node); !fused.empty()) {
+      ++facts.fusions[operation_name(node) + fused];
+    }
+  }
+  return facts;
+}
+
+}  // namespace
+
+GraphFacts read_graph_facts(const std::string& path, std::span<const TensorType> inputs) {
+  graph::OnnxModel model = graph::import_onnx_file(path);
+  GraphFacts facts{model.opset, model.producer, model.is_quantised, count_operators(model.graph)};
+  if (!inputs.empty()) {
+    facts.plan = plan(std::move(model.graph), inputs);
+  }
+  return facts;
+}
+
+}  // namespace sightd::cli

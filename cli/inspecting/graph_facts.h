@@ -1,0 +1,39 @@
+// What an ONNX file holds, and what the engine makes of it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+
+namespace sightd::cli {
+
+using Counts = std::map<std::string, int>;
+
+// For one set of input shapes.
+struct PlanFacts {
+  std::vector<TensorType> inputs;
+  int64_t macs = 0;
+  int64_t weight_bytes = 0;  // Before a backend packs them.
+  int64_t arena_bytes = 0;
+  Counts steps;    // Those that run on a backend's kernels.
+  Counts fusions;  // Such as "Conv+silu".
+  Counts plain;    // The operators that have no kernel.
+  Counts tail;     // Those after the point where shapes depend on data, which are plain too.
+};
+
+struct GraphFacts {
+  int opset = 0;
+  std::string producer;
+  bool is_quantised = false;
+  Counts operators;
+  std::optional<PlanFacts> plan;
+};
+
+// With no `inputs` there is no plan.
+GraphFacts read_graph_facts(const std::string& path, std::span<const TensorType> inputs);
+
+}  // namespace sightd::cli

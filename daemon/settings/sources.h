@@ -1,0 +1,30 @@
+// What files and the user say about one model's preprocess and postprocess.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/yaml/node.h"
+
+namespace sightd {
+
+// Two maps of sightd's keys. Each value keeps the place that it came from.
+struct Layer {
+  yaml::Node preprocess;
+  yaml::Node postprocess;
+};
+
+struct SettingSources {
+  // The exporters' files beside the model, in their own words.
+  std::optional<yaml::Node> paddle;        // infer_cfg.yml or inference.yml
+  std::optional<yaml::Node> hugging_face;  // config.json
+  std::optional<yaml::Node> processor;     // The preprocessor_config.json that goes with it.
+
+  Layer own;  // The model.yaml beside it, with the pipeline's keys laid over it.
+};
+
+// `section` holds the pipeline's `preprocess` and `postprocess`. Refuses a mistake in sightd's own
+// keys, since the model may not load until much later.
+SettingSources read_setting_sources(const std::string& model_path, const yaml::Node& section);
+
+}  // namespace sightd

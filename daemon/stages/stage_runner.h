@@ -1,0 +1,41 @@
+// Takes one picture at a time through the preprocess, inference and postprocess of one stage that
+// is set up. For one thread.
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "daemon/messages/payloads.h"
+#include "daemon/stages/stage.h"
+#include "pipeline/preprocess/model_inputs.h"
+#include "pipeline/preprocess/preprocessor.h"
+
+namespace sightd {
+
+double milliseconds_since(std::chrono::steady_clock::time_point start);
+
+// Both methods throw their failures, and add their times to `latency`.
+class StageRunner {
+ public:
+  explicit StageRunner(const Stage& stage);
+
+  // Writes the picture into the worker's shared memory.
+  void preprocess(const Image& image, Latency& latency);
+
+  // Infers on `turn`, gives the lane back, and decodes.
+  Result infer(host::Turn turn, Latency& latency);
+
+ private:
+  Result decode(const host::Placement& placement);
+
+  host::SupervisedModel& model_;
+  ModelInputs model_inputs_;
+  Preprocessor preprocessor_;
+  std::unique_ptr<Postprocessor> postprocessor_;
+  host::SharedTensors inputs_;
+  host::SharedTensors outputs_;
+  std::vector<TensorView> views_;
+  Mapping mapping_;  // Of the picture in hand.
+};
+
+}  // namespace sightd
