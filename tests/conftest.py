@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import models
+from support import models, scenes
 from support.broker import Broker
 from support.program import ROOT, Sightd
 
@@ -53,6 +53,12 @@ def vtest():
     if not path.exists():
         pytest.skip("vtest.avi is missing; install opencv-doc")
     return path
+
+
+@pytest.fixture
+def picture(tmp_path):
+    """A picture of 256x192, with a blue square in its corner."""
+    return scenes.write_picture(tmp_path / "picture.ppm", scenes.square_frame(0))
 
 
 @pytest.fixture

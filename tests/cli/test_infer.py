@@ -1,7 +1,11 @@
 """sightd infer"""
 
 import json
+import struct
+import subprocess
+import zlib
 
+import numpy as np
 import pytest
 from support.models import set_fault
 from support.scenes import iou, seen, square_at, square_frame, write_picture
@@ -60,6 +64,34 @@ def test_a_bad_picture_is_reported_and_the_others_are_done(sightd, square_detect
     bad, good = sightd.run("infer", square_detector, "gone.jpg", pictures[0], status=2).results
     assert "gone.jpg" in bad["error"] and "objects" not in bad
     assert seen(good) == [square_at(0)]
+
+
+def converted(pixels, path, *options):
+    source = write_picture(path.with_suffix(".ppm"), pixels)
+    subprocess.run(["ffmpeg", "-v", "error", "-i", source, *options, path], check=True)
+    return path
+
+
+@pytest.mark.parametrize("kind", ["png", "webp"])
+def test_exif_turns_more_than_jpeg_upright(sightd, square_detector, tmp_path, kind):
+    path = converted(np.rot90(square_frame(1)), tmp_path / f"turned.{kind}")
+    content = path.read_bytes()
+    exif = b"MM\0*" + struct.pack(">IHHHIHHI", 8, 1, 0x112, 3, 1, 6, 0, 0)
+    if kind == "png":
+        chunk = b"eXIf" + exif
+        chunk = struct.pack(">I", len(exif)) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        path.write_bytes(content[:33] + chunk + content[33:])
+    else:
+        body = content[8:] + b"EXIF" + struct.pack("<I", len(exif)) + exif
+        path.write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
+    assert seen(sightd.infer(square_detector, path)) == [square_at(1)]
+
+
+@pytest.mark.parametrize("layout", ["gray", "gray16be", "ya8", "ya16be", "rgba64be"])
+def test_grey_alpha_and_deep_pictures_reach_the_model(sightd, colour_classifier, tmp_path, layout):
+    path = converted(np.full((9, 7, 3), 160, np.uint8), tmp_path / "p.png", "-pix_fmt", layout)
+    (means,) = sightd.infer(colour_classifier, path, postprocess={"type": "raw"})["tensors"]
+    assert means["values"] == pytest.approx([160 / 32] * 3, abs=1 / 32)
 
 
 def test_a_failed_inference_gives_status_1(sightd, colour_classifier, pictures):

@@ -1,6 +1,7 @@
 """sightd pull, against a server on loopback."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -34,6 +35,7 @@ def hub(sightd):
         server.paths = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         sightd.environment["HF_ENDPOINT"] = f"http://127.0.0.1:{server.server_port}/"
+        sightd.environment["SIGHTD_GITHUB_MIRROR"] = sightd.environment["HF_ENDPOINT"]
         sightd.environment["no_proxy"] = "127.0.0.1"
         yield server
         server.shutdown()
@@ -76,3 +78,31 @@ def test_a_pulled_model_is_kept_mended_and_usable_by_name(sightd, hub, test_data
 
     (result,) = sightd.run("infer", "nanodet", test_data / "pictures/dog.jpg").results
     assert "dog" in [found["label"] for found in result["objects"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "picture", "seen"),
+    [
+        ("yolox-nano", "yolox_nano", "dog.jpg", '"label":"dog"'),
+        ("picodet", "picodet_xs_320", "dog.jpg", '"label":"bicycle"'),
+        ("yunet", "yunet_n_320", "astronaut.png", '"label":"face"'),
+        ("ocr-detect", "ppocrv3_en_det", "scenetext01.jpg", '"box":[276.0,86.0,423.0,120.0]'),
+        ("ocr-turn", "ppocrv2_cls", "line_prohibited_180.png", '[{"label":"180"'),
+        ("ocr-read", "ppocrv2_en_rec", "line_gm125.png", '"text":"GM 125"'),
+    ],
+)
+def test_a_model_is_pulled_from_its_origin_and_needs_no_settings(
+    sightd, hub, test_data, name, folder, picture, seen
+):
+    folder = test_data / "models" / folder
+    content = (folder / "model.onnx").read_bytes()
+    hub.answer = (200, len(content), content)
+    sightd.run("pull", name)
+    source = dict(re.findall(r"(?m)^  (\w+): (\S+)$", (folder / "about.yaml").read_text()))
+    repository = source["repository"].removeprefix("https://github.com")
+    assert hub.paths == [f"{repository}/raw/{source['commit']}/{source['path']}"]
+    assert seen in sightd.run("infer", name, test_data / "pictures" / picture).output
+    if (folder / "dictionary.txt").exists():
+        settings = sightd.run("inspect", name, "--json").results[0]["postprocess"]
+        characters = (folder / "dictionary.txt").read_text().splitlines()
+        assert settings["dictionary"]["value"] == characters

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from onnx import helper
-from support import models
+from support import models, text_models
 from support.program import PROGRAM, ROOT
 from support.scenes import seen, square_at, square_frame, write_picture
 
@@ -51,7 +51,7 @@ MISTAKES = [
     (GOOD + "    preprocess: {scale: 1/0}\n", "6:25: *must be a number"),
     (GOOD + "    preprocess: {mean: [1, 2]}\n", "6:24: *a list of three, but is a list of 2"),
     (GOOD + "    preprocess: {resize: leterbox}\n", '6:26: *did you mean "letterbox"?'),
-    (GOOD + "    postprocess: {type: yolx}\n", '6:25: *did you mean "yolox"?'),
+    (GOOD + "    postprocess: {type: yoloxx}\n", '6:25: *did you mean "yolox"?'),
     (GOOD + "    postprocess: {type: nanodet}\n", "3:3: pipelines.yard: *nanodet"),
     (GOOD + "    postprocess: {labels: [one]}\n", "3:3: pipelines.yard: *label"),
     (GOOD + "    postprocess: {labels: gone.txt}\n", "6:27: *gone.txt: No such file"),
@@ -212,6 +212,7 @@ def test_each_example_is_valid(sightd, tmp_path, example):
     models.write_square_detector(tmp_path / ".cache/sightd/models/nanodet", ["person", "car"])
     models.write_square_detector(tmp_path / "models/yolox_nano")
     (tmp_path / "models/yolox_nano/labels.txt").write_text("person\ncar\n")
+    text_models.write_catalogue(tmp_path / ".cache/sightd/models")
     (tmp_path / "video.mp4").touch()
     (tmp_path / "door.password").write_text("secret\n")
     sightd.environment["MQTT_PASSWORD"] = "secret"

@@ -1,6 +1,5 @@
 """Frames go from a source through a model to results: all of them, in order, and without delay."""
 
-import json
 import os
 import re
 import signal
@@ -12,7 +11,8 @@ from pathlib import Path
 
 import pytest
 from support.models import set_fault
-from support.scenes import iou, seen, square_at, write_colour_pictures, write_square_video
+from support.references import check_detections, lowest_score, read_expected
+from support.scenes import seen, square_at, write_colour_pictures, write_square_video
 from support.waiting import PATIENCE
 
 
@@ -57,18 +57,12 @@ def test_pipelines_that_share_lanes_keep_their_own_frames_in_order(
 @pytest.mark.parametrize("name", ["yolox_nano", "nanodet_416"])
 def test_a_real_detector_finds_the_people_in_vtest(sightd, broker, test_data, vtest, name):
     model = test_data / "models" / name
-    expected = json.loads((model / "expected.json").read_text())
-    threshold = expected["settings"]["score_threshold"]
+    expected = read_expected(model)
     yard = {
         "source": vtest,
         "infer": {"model": model, "threads": 1},
-        # Lower than the reference's, so that a score may be out by the tolerance either way.
-        "postprocess": {"labels": model / "labels.txt", "score": threshold - 0.05},
+        "postprocess": {"labels": model / "labels.txt", "score": lowest_score(expected)},
     }
-    if name == "nanodet_416":
-        # Two reference boxes in frame 100 overlap by 0.597 after OpenCV's fixed-point resize, and
-        # by 0.604 after an exact one: at the usual 0.6, rounding decides whether both are kept.
-        yard["postprocess"]["iou"] = 0.61
     messages = broker.subscribe()
     assert sightd.start({"yard": yard}, broker).wait(timeout=900) == 0
     messages.catch_up()
@@ -77,18 +71,9 @@ def test_a_real_detector_finds_the_people_in_vtest(sightd, broker, test_data, vt
     assert [result["frame"] for result in results] == list(range(795))
     assert not any("error" in result for result in results)
 
-    def matches(a, b):
-        close = abs(a["score"] - b["score"]) <= 0.05 and iou(a["box"], b["box"]) >= 0.9
-        return close and a["label"] == b["label"]
-
     for frame in (100, 500):
         (picture,) = [p for p in expected["pictures"] if p["picture"] == f"vtest_{frame:04}.png"]
-        found = results[frame]["objects"]
-        for wanted in picture["detections"]:
-            assert any(matches(wanted, one) for one in found), (frame, wanted, found)
-        known = picture["detections"] + picture.get("just_below_threshold", [])
-        for one in (one for one in found if one["score"] >= threshold):
-            assert any(matches(wanted, one) for wanted in known), (frame, one)
+        check_detections(results[frame]["objects"], picture, expected["settings"])
 
 
 def slow(source, model, **infer):

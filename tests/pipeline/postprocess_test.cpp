@@ -190,7 +190,20 @@ TEST(Postprocess, TellsTheTypeOnlyFromShapesThatLeaveNoDoubt) {
             "nanodet");
   EXPECT_EQ(detect({{kFreeDimension, 1000}}), "classify");
   EXPECT_EQ(detect({{1, 1000, 1, 1}}), "classify");
-  EXPECT_EQ(detect({{1, 252, 85}}), "");  // YOLOv5
+  EXPECT_EQ(detect({{1, 252, 85}}), "yolo");
+  EXPECT_EQ(detect({{1, 7, 84}}), "yolo");
+  EXPECT_EQ(detect({{1, 300, 6}}), "yolo");
+  EXPECT_EQ(detect({{1, 84, 6}}), "yolox");
+  EXPECT_EQ(detect({{1, 84, 84}}), "");  // As many cells as columns.
+  EXPECT_EQ(detect({{1, 64, 3},
+                    {1, 16, 3},
+                    {1, 4, 3},
+                    {1, 1, 3},
+                    {1, 64, 32},
+                    {1, 16, 32},
+                    {1, 4, 32},
+                    {1, 1, 32}}),
+            "");  // NanoDet or PicoDet.
   EXPECT_EQ(detect({{1, 1, 64, 64}}), "");
   EXPECT_EQ(detect({{1, kFreeDimension, 6}}), "");
   EXPECT_EQ(detect({}), "");
@@ -203,7 +216,7 @@ TEST(Postprocess, RefusesWhatDoesNotFitTheModel) {
   EXPECT_TRUE(refuses(creating({"yolox"}, {1, 100, 85}), "at 64x64, gives float32 1x100x85"));
   EXPECT_TRUE(refuses(creating({"nanodet"}), "which fits type yolox"));
   EXPECT_TRUE(refuses(creating({"classify"}), "expects one output of 1 x classes"));
-  EXPECT_TRUE(refuses(creating({"yolx"}), "did you mean \"yolox\""));
+  EXPECT_TRUE(refuses(creating({"yoloxx"}), "did you mean \"yolox\""));
   EXPECT_TRUE(refuses(creating({"yolox", {"a", "b"}}), "has 2 labels, but the model has 80"));
   EXPECT_TRUE(refuses(creating({"yolox", {}, {"persn"}}), "did you mean \"person\""));
   EXPECT_TRUE(refuses(creating({"yolox", {}, {"wheelbarrow"}}), "the model has person, bicycle"));

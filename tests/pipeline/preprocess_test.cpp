@@ -4,6 +4,7 @@
 #include <cmath>
 #include <deque>
 #include <random>
+#include <set>
 
 #include "pipeline/preprocess/fused_pass.h"
 #include "pipeline/preprocess/preprocessor.h"
@@ -231,6 +232,28 @@ TEST(Preprocess, PlacesTheFrameAsEachResizeSays) {
   EXPECT_EQ(place(Resize::kLetterbox, Align::kTopLeft, {30000, 1}).scaled, (Size{416, 1}));
   EXPECT_EQ(place(Resize::kFit, Align::kCenter, {1920, 1080}).input, (Size{960, 544}));
   EXPECT_EQ(place(Resize::kFit, Align::kCenter, {80, 3}).input, (Size{64, 32}));
+}
+
+TEST(Preprocess, KeepsTheRatioAsPaddleDoesAndPadsToTheStride) {
+  const PreprocessOptions options{.resize = Resize::kKeepRatio, .size = {1333, 800}};
+  EXPECT_EQ(place_frame(options, {640, 480}, {}), (Mapping{{640, 480}, {1088, 800}, {1067, 800}}));
+  EXPECT_EQ(place_frame(options, {100, 1000}, {}).input, (Size{160, 1344}));
+  EXPECT_EQ(place_frame(options, {30000, 1}, {}).scaled, (Size{1333, 1}));
+  EXPECT_EQ(Preprocessor(options, {DType::kUint8, {1, 1, kFree, kFree}}).max_bytes(), 1344U * 800U);
+}
+
+TEST(Preprocess, GivesLinesOfAnyLengthAHandfulOfWidths) {
+  const PreprocessOptions options{.resize = Resize::kLine, .size = {320, 32}, .max_side = 3200};
+  std::set<int> widths;
+  for (int length = 1; length <= kMaxImageSide; ++length) {
+    const Mapping mapping = place_frame(options, {length, 16}, {});
+    ASSERT_EQ(mapping.scaled, (Size{std::min(2 * length, 3200), 32}));
+    ASSERT_GE(mapping.input.width, mapping.scaled.width);
+    widths.insert(mapping.input.width);
+  }
+  EXPECT_EQ(widths.size(), 12U);
+  EXPECT_EQ(Preprocessor(options, {DType::kUint8, {1, 1, 32, kFree}}).max_bytes(), 3200U * 32U);
+  EXPECT_EQ(place_frame(options, {900, 16}, {100, 32}).scaled, (Size{100, 32}));
 }
 
 TEST(Preprocess, MapsBoxesBackToTheFrameAndClipsThem) {

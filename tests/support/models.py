@@ -2,20 +2,22 @@
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 
-def save(folder, nodes, inputs, outputs, constants=None, settings=None):
+def save(folder, nodes, inputs, outputs, constants=None, settings=None, metadata=None):
     """Writes model.onnx, and `settings` as model.yaml.
 
-    Tensors are given as {name: shape} for float32, or as {name: an array like it}.
+    Tensors are given as {name: shape} for float32, as {name: (dtype, shape)}, or as
+    {name: an array like it}. A dimension that is text is free.
     """
 
     def describe_one(name, like):
         if isinstance(like, np.ndarray):
-            element = numpy_helper.from_array(like).data_type
-            return helper.make_tensor_value_info(name, element, like.shape)
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, like)
+            like = like.dtype, like.shape
+        dtype, shape = like if isinstance(like, tuple) else (np.float32, like)
+        element = numpy_helper.from_array(np.zeros(1, dtype)).data_type
+        return helper.make_tensor_value_info(name, element, shape)
 
     def describe(tensors):
         return [describe_one(*item) for item in tensors.items()]
@@ -24,6 +26,7 @@ def save(folder, nodes, inputs, outputs, constants=None, settings=None):
     graph = helper.make_graph(nodes, folder.name, describe(inputs), describe(outputs), weights)
     folder.mkdir(parents=True, exist_ok=True)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 11)], ir_version=7)
+    helper.set_model_props(model, metadata or {})
     onnx.save(model, str(folder / "model.onnx"))
     if settings:
         (folder / "model.yaml").write_text(settings)
@@ -38,6 +41,33 @@ def write_data_set(folder, inputs, outputs):
             content = numpy_helper.from_array(array).SerializeToString()
             (folder / f"test_data_set_0/{role}_{i}.pb").write_bytes(content)
     return folder
+
+
+def write_fixed_outputs(folder, outputs, inputs=None, **more):
+    """A model that gives these arrays, whatever it is shown. Lists become float32."""
+    arrays = {k: v if isinstance(v, np.ndarray) else np.float32(v) for k, v in outputs.items()}
+    nodes = [helper.make_node("Identity", [f"{name}.value"], [name]) for name in arrays]
+    constants = {f"{name}.value": array for name, array in arrays.items()}
+    return save(folder, nodes, inputs or {"image": [1, 3, 64, 64]}, arrays, constants, **more)
+
+
+def write_paddle_detector(folder, rows, count=None, row_type=np.float32, count_first=False):
+    """Has the tensors of a PP-YOLOE of 64x64 with NMS. `rows` have their boxes in its pixels."""
+    rows = np.float32(rows).reshape(-1, 6)
+    count = np.int32([len(rows)]) if count is None else count
+    element = numpy_helper.from_array(np.zeros(1, row_type)).data_type
+    constants = {"found": rows, "stated": count, "ones": np.float32([[1, 1]])}
+    constants["columns"] = np.int64([0, 1, 3, 2, 3, 2])
+    nodes = [
+        helper.make_node("Concat", ["ones", "scale_factor"], ["scales"], axis=1),
+        helper.make_node("Gather", ["scales", "columns"], ["divisors"], axis=1),
+        helper.make_node("Div", ["found", "divisors"], ["scaled"]),
+        helper.make_node("Cast", ["scaled"], ["rows"], to=element),
+        helper.make_node("Identity", ["stated"], ["count"]),
+    ]
+    inputs = {"im_shape": ["n", 2], "image": ["n", 3, 64, 64], "scale_factor": ["n", 2]}
+    outputs = [("rows", (row_type, ["found", 6])), ("count", (count.dtype, ["n"]))]
+    return save(folder, nodes, inputs, dict(outputs[:: -1 if count_first else 1]), constants)
 
 
 def write_square_detector(folder, labels=("red", "blue")):

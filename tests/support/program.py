@@ -13,6 +13,11 @@ BUILD = ROOT / os.environ.get("SIGHTD_BUILD", "build/release")
 PROGRAM = BUILD / "bin/sightd"
 
 
+def assignments(keys):
+    """The --set flags for these keys."""
+    return [f"--set={k}={json.dumps(v, default=str, ensure_ascii=False)}" for k, v in keys.items()]
+
+
 class Process:
     """A run of the program, whose output can be read while it lasts."""
 
@@ -106,6 +111,14 @@ class Sightd:
         assert process.output == ""
         assert process.log.startswith("sightd: ") and "\n" not in process.log, process.log
         return process.log.removeprefix("sightd: ")
+
+    def infer(self, model, picture, **keys):
+        """The result for one picture. Keys are as in a pipeline: postprocess={"score": 0.5}."""
+        (result,) = self.run("infer", model, picture, *assignments(keys)).results
+        return result
+
+    def inspect(self, model, *flags, **keys):
+        return self.run("inspect", "--json", model, *flags, *assignments(keys)).results[0]
 
     def config(self, pipelines, broker=None, **top):
         """Writes a configuration for the device "box", and returns its path."""
