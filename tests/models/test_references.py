@@ -3,7 +3,7 @@
 from difflib import SequenceMatcher
 
 import pytest
-from support.references import SCORE, check_detections, lowest_score, read_expected
+from support.references import SCORE, are_twins, check_detections, lowest_score, read_expected
 from support.scenes import iou
 
 PIXELS = 2  # For a landmark or a corner.
@@ -44,7 +44,7 @@ def test_detectors(run, test_data, name):
     for picture, result in run(name, postprocess=keys):
         check_detections(result["objects"], picture, expected["settings"])
         for wanted in (one for one in picture["detections"] if "points" in one):
-            found = max(result["objects"], key=lambda one: iou(one["box"], wanted["box"]))  # noqa: B023
+            (found,) = [one for one in result["objects"] if are_twins(one, wanted)]
             assert found["points"] == pytest.approx(wanted["points"], abs=PIXELS)
 
 

@@ -138,5 +138,18 @@ TEST_F(Picture, IsAnnotatedWithBoxesAndLabelsThatStayInside) {
             background);
 }
 
+TEST_F(Picture, IsAnnotatedWithQuadsLandmarksAndWhatLaterStagesFound) {
+  const Frame plain = decode("P5\n200 100\n255\n" + std::string(200 * 100, '\x40'));
+  const Object line{.box = {20, 40, 100, 90},
+                    .points = {{150, 80}, {-1e30F, 1e30F}},
+                    .quad = Quad{{{20, 40}, {100, 60}, {100, 90}, {20, 70}}}};
+  const Object outer{.box = {0, 0, 200, 100}, .stages = {{"lines", {.objects = {line}}}}};
+  const Frame drawn = decode(annotate(plain.image, {.objects = {outer}}, PictureFormat::kPng));
+  const Rgb background{64, 64, 64};
+  EXPECT_NE(rgb_at(drawn.image, 60, 80), background);
+  EXPECT_NE(rgb_at(drawn.image, 150, 80), background);
+  EXPECT_EQ(rgb_at(drawn.image, 20, 89), background);  // On its box, but not its quad.
+}
+
 }  // namespace
 }  // namespace sightd

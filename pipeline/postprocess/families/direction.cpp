@@ -6,16 +6,11 @@ namespace {
 
 constexpr int kUpsideDown = 1;
 
+// It sees a line as the recogniser does, but always at one width.
 StageSettings usual() {
-  return {{.resize = Resize::kLine,
-           .pad = kMeanPad,
-           .color = ColorOrder::kBgr,
-           .scale = 1.0F / 255,
-           .mean = {0.5F, 0.5F, 0.5F},
-           .std = {0.5F, 0.5F, 0.5F},
-           .size = {192, 48},
-           .max_side = 192},
-          {.labels = {"0", "180"}}};
+  PreprocessOptions line = kCtc.usual().preprocess;
+  line.size.width = line.max_side = 192;
+  return {line, {.labels = {"0", "180"}}};
 }
 
 int count_classes(const Signature& model) { return kClassify.count_classes(model) == 2 ? 2 : 0; }
