@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 sightd_library(sightd_cli
-  SOURCES bench.cpp checking/comparison.cpp checking/sample_inputs.cpp command_line.cpp
+  SOURCES bench.cpp checking/comparison.cpp checking/data_sets.cpp checking/sample_inputs.cpp command_line.cpp
           commands.cpp engine_flags.cpp verify.cpp
   PUBLIC sightd_host
   PRIVATE sightd_catalogue sightd_graph CLI11::CLI11)

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "cli/checking/data_sets.h"
 #include "cli/checking/sample_inputs.h"
 #include "cli/engine_flags.h"
 
@@ -92,22 +93,24 @@ class Bench final : public Command {
     const std::string path = engine_.model_path(model_);
     const OpenBackend open = engine_.open_backend();
     Measurement result{open.name, open.backend->properties()};
-    const Clock::time_point start = Clock::now();
+    Clock::time_point start = Clock::now();
     const auto model = open.backend->load_model(path, engine_.model_options());
-    const std::vector<TensorType> types = input_types(model->info(), shapes_);
+    result.load_ms = milliseconds_since(start);
+    const std::vector<Tensor> inputs = choose_inputs(model->info());
+    const std::vector<TensorView> views = views_of(inputs);
+    const std::vector<TensorType> types(views.begin(), views.end());
+    start = Clock::now();
     std::vector<std::unique_ptr<Session>> sessions(lanes_);
     for (auto& session : sessions) {
       session = model->create_session({{"profile", profile_ ? "1" : "0"}});
       session->prepare(types);
     }
-    result.load_ms = milliseconds_since(start);
+    result.load_ms += milliseconds_since(start);
 
-    const std::vector<Tensor> inputs = sample_inputs(types);
     std::vector<std::future<std::vector<double>>> lanes;
     for (size_t i = 0; i < sessions.size(); ++i) {
-      lanes.push_back(std::async(i == 0 ? std::launch::deferred : std::launch::async, [&, i] {
-        return time_runs(*sessions[i], model->info(), views_of(inputs));
-      }));
+      lanes.push_back(std::async(i == 0 ? std::launch::deferred : std::launch::async,
+                                 [&, i] { return time_runs(*sessions[i], model->info(), views); }));
     }
     for (auto& lane : lanes) {
       const std::vector<double> times = lane.get();
@@ -117,6 +120,20 @@ class Bench final : public Command {
     std::sort(result.times.begin(), result.times.end());
     result.statistics = sessions[0]->statistics();
     return result;
+  }
+
+  // Real ones if they are at hand: the time of a step such as NMS depends on them.
+  std::vector<Tensor> choose_inputs(const ModelInfo& info) const {
+    std::vector<Tensor> stored =
+        read_tensors(fmt::format("{}/{}0", model_, kSetPrefix), "input", info.inputs.size());
+    if (!stored.empty() && shapes_.empty()) {
+      return stored;
+    }
+    const std::vector<TensorType> types = input_types(info, shapes_);
+    const auto has_type = [](const Tensor& a, const TensorType& b) { return a.type() == b; };
+    return std::equal(stored.begin(), stored.end(), types.begin(), types.end(), has_type)
+               ? std::move(stored)
+               : sample_inputs(types);
   }
 
   std::vector<double> time_runs(Session& session, const ModelInfo& info,

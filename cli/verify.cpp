@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/checking/comparison.h"
+#include "cli/checking/data_sets.h"
 #include "cli/checking/sample_inputs.h"
 #include "cli/engine_flags.h"
 #include "plugins/graph/onnx/import.h"
@@ -18,42 +19,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kSetPrefix = "test_data_set_";
 constexpr double kFloatTolerance = 0.001;
 constexpr double kHalfTolerance = 0.02;
 constexpr double kQuantisedTolerance = 0.1;
-
-// The names of a folder's data sets, in numerical order.
-std::vector<std::string> data_sets(const std::string& folder) {
-  std::vector<std::string> names;
-  std::error_code not_a_folder;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, not_a_folder)) {
-    if (const std::string name = entry.path().filename(); name.starts_with(kSetPrefix)) {
-      names.push_back(name);
-    }
-  }
-  std::sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
-    return a.size() != b.size() ? a.size() < b.size() : a < b;
-  });
-  return names;
-}
-
-// input_0.pb, input_1.pb and so on, or nothing if there are none.
-std::vector<Tensor> read_tensors(const std::string& set, const char* role, size_t count) {
-  const auto path = [&](size_t index) { return fmt::format("{}/{}_{}.pb", set, role, index); };
-  std::vector<Tensor> tensors;
-  if (fs::exists(path(count))) {
-    refuse("{} is one too many: the model has {} {}s", path(count), count, role);
-  }
-  bool any = false;
-  for (size_t i = 0; i < count; ++i) {
-    any = any || fs::exists(path(i));
-  }
-  for (size_t i = 0; any && i < count; ++i) {
-    tensors.push_back(graph::read_tensor_file(path(i)).tensor);
-  }
-  return tensors;
-}
 
 struct Outcome {
   int status = 0;

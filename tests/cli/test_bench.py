@@ -1,5 +1,6 @@
 """sightd bench: its report, never its times."""
 
+import numpy as np
 import pytest
 from onnx import helper
 from support import models
@@ -30,6 +31,12 @@ def test_the_portable_path_can_be_chosen(sightd, square_detector):
 def test_a_free_size_must_be_given(sightd, any_size):
     assert "--shape x=" in sightd.refusal("bench", any_size)
     sightd.run("bench", any_size, "--shape", "x=1x3x8x8")
+
+
+def test_stored_inputs_are_used_where_they_fit(sightd, any_size):
+    models.write_data_set(any_size, [np.ones((1, 3, 5, 7), "f")], [])
+    assert "1x3x5x7" in sightd.run("bench", any_size, "--profile").output
+    assert "1x3x8x8" in sightd.run("bench", any_size, "--profile", "--shape", "1x3x8x8").output
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,12 @@ using CopyArguments = cpu::CopyArguments<Scalar>;
 
 constexpr int kPanelVectors = sizeof kTileRows / sizeof kTileRows[0];
 
+// Whether there are `count` outputs from x on, and their windows need no padding.
+SIGHTD_INLINE bool is_inside(const WindowRow& row, Index x, Index count) {
+  const Index last = (x + count - 1) * row.stride - row.pad + (row.kernel - 1) * row.dilation;
+  return x * row.stride >= row.pad && last < row.input_width && x + count <= row.output_width;
+}
+
 void gemm(const GemmArguments& args);
 void dot(const GemmArguments& args);
 void depthwise(const DepthwiseArguments& args);

@@ -19,6 +19,9 @@ template <int kKernel, int kStride, bool kAtEdge>
 SIGHTD_INLINE void add_window_row(Batch<kPixels>& sums, const Scalar* input, Index at, Index stride,
                                   const Scalar* weights, uint32_t inside) {
   const Batch<kKernel> taps = Whole<kKernel>{}.read(weights);
+  if constexpr (kAtEdge) {
+    asm("" : "+r"(inside), "+r"(at));  // Or each column's test and offset is hoisted, and spilt.
+  }
   SIGHTD_UNROLL
   for (int column = 0; column < (kPixels - 1) * kStride + kKernel; ++column, at += stride) {
     if (kAtEdge && (inside >> column & 1) == 0) {
@@ -71,9 +74,7 @@ template <int kKernel, int kStride>
 void whole_row(const DepthwiseArguments& args) {
   const WindowRow& row = args.row;
   for (Index x = 0; x < row.output_width; x += kPixels) {
-    const Index first = x * kStride - row.pad;
-    if (first >= 0 && first + (kPixels - 1) * kStride + kKernel <= row.input_width &&
-        x + kPixels <= row.output_width) {
+    if (is_inside(row, x, kPixels)) {
       run_of_pixels<kKernel, kStride, false>(args, x);
     } else {
       run_of_pixels<kKernel, kStride, true>(args, x);
@@ -81,50 +82,55 @@ void whole_row(const DepthwiseArguments& args) {
   }
 }
 
-// Any window, and any number of channels.
-template <typename Piece>
-SIGHTD_INLINE void any_run_of_pixels(const DepthwiseArguments& args, Index x, Piece piece,
-                                     Index channel, const Scalar* block) {
+// Any window, and any number of channels: N pixels from x on, for one vector of channels.
+template <int N, typename Piece>
+__attribute__((noinline)) void any_pixels(const DepthwiseArguments& args, Index x, Piece piece,
+                                          Index channel, const Scalar* block) {
   const WindowRow& row = args.row;
-  Batch<kPixels> sums;
-  for (Vec& sum : sums.v) {
-    sum = load(block);
-  }
+  const Index first = x * row.stride - row.pad;
+  const Index next_pixel = row.stride * row.input.stride;
+  Batch<N> sums(load(block));
   const Scalar* weights = block + (1 + args.first_tap) * kLanes;
   for (Index y = 0; y < row.window_rows; ++y) {
-    const Scalar* input = row.input.data + y * row.row_step + channel;
     for (Index tap = 0; tap < row.kernel; ++tap, weights += kLanes) {
+      const Index column = first + tap * row.dilation;
+      if (column < 0 || column >= row.input_width) {  // Only where N is 1.
+        continue;
+      }
+      const Scalar* input = row.input.data + y * row.row_step + column * row.input.stride + channel;
       SIGHTD_UNROLL
-      for (int pixel = 0; pixel < kPixels; ++pixel) {
-        const Index column = (x + pixel) * row.stride - row.pad + tap * row.dilation;
-        if (column >= 0 && column < row.input_width) {
-          const Vec value = piece.read(input + column * row.input.stride).v[0];
-          sums.v[pixel] = fma(value, load(weights), sums.v[pixel]);
-        }
+      for (int pixel = 0; pixel < N; ++pixel) {
+        sums.v[pixel] =
+            fma(piece.read(input + pixel * next_pixel).v[0], load(weights), sums.v[pixel]);
       }
     }
   }
   activate_if_cheap(args.activation, sums);
   SIGHTD_UNROLL
-  for (int pixel = 0; pixel < kPixels; ++pixel) {
-    if (x + pixel < row.output_width) {
-      piece.write(row.output.data + (x + pixel) * row.output.stride + channel,
-                  Batch<1>(sums.v[pixel]));
-    }
+  for (int pixel = 0; pixel < N; ++pixel) {
+    piece.write(row.output.data + (x + pixel) * row.output.stride + channel,
+                Batch<1>(sums.v[pixel]));
+  }
+}
+
+template <int N>
+void any_channels(const DepthwiseArguments& args, Index x) {
+  const Index channels = args.row.channels;
+  if (channels < kLanes) {
+    return any_pixels<N>(args, x, Part{static_cast<int>(channels)}, 0, args.weights);
+  }
+  for (Index next = 0; next < channels; next += kLanes) {
+    any_pixels<N>(args, x, Whole<1>{}, next + kLanes <= channels ? next : channels - kLanes,
+                  args.weights + next / kLanes * args.block_size);
   }
 }
 
 void any_row(const DepthwiseArguments& args) {
-  const Index channels = args.row.channels;
-  for (Index x = 0; x < args.row.output_width; x += kPixels) {
-    if (channels < kLanes) {
-      any_run_of_pixels(args, x, Part{static_cast<int>(channels)}, 0, args.weights);
-      continue;
-    }
-    for (Index next = 0; next < channels; next += kLanes) {
-      any_run_of_pixels(args, x, Whole<1>{}, next + kLanes <= channels ? next : channels - kLanes,
-                        args.weights + next / kLanes * args.block_size);
-    }
+  constexpr int kRun = 4;
+  for (Index x = 0; x < args.row.output_width;) {
+    const bool is_run = is_inside(args.row, x, kRun);
+    (is_run ? any_channels<kRun> : any_channels<1>)(args, x);
+    x += is_run ? kRun : 1;
   }
 }
 

@@ -36,8 +36,7 @@ SIGHTD_INLINE void pool(const WindowRow row, float start, Combine combine, Finis
   for (Index x = 0; x < row.output_width;) {
     Index first = x * row.stride - row.pad;
     const Index end = first + (row.kernel - 1) * row.dilation + 1;
-    if (first >= 0 && end + (kRun - 1) * row.stride <= row.input_width &&
-        x + kRun <= row.output_width) {
+    if (is_inside(row, x, kRun)) {
       pool_pixels<kRun>(row, x, first, end, start, combine, finish);
       x += kRun;
       continue;

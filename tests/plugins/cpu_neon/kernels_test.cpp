@@ -169,7 +169,7 @@ TEST(Kernels, DepthwiseConvolutionOfAnyWindow) {
     RandomWindow window(m, kernel, seed % 2 == 0);
     const int64_t channels = m.pick(2, 20);
     window.attributes.emplace_back("group", channels);
-    const Var x = m.image(m.pick(1, 2), channels, window.size[0], window.size[1]);
+    const Var x = m.image(m.pick(1, 2), channels, window.size[0], window.size[1] + seed % 3 * 6);
     m.image_output(m.conv(x, channels, kernel, window.attributes));
     ASSERT_TRUE(matches_plain_operators(m)) << "seed " << seed;
   }
