@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -50,7 +50,9 @@ class Worker:
 
     def take_turn(self, runs: int) -> Turn:
         self._process.send_signal(signal.SIGCONT)
-        print(WARMUP_RUNS, runs, file=self._process.stdin, flush=True)
+        assert self._process.stdin
+        with suppress(BrokenPipeError):  # It has ended, which the missing answer will tell.
+            os.write(self._process.stdin.fileno(), f"{WARMUP_RUNS} {runs}\n".encode())
         return Turn(**self._answer())
 
     def _answer(self) -> dict[str, float]:

@@ -13,7 +13,7 @@ from bench.targets.setup import Setup
 
 WIDTH, HEIGHT, SIDE = 1920, 1080, 416
 RUNS = 100
-# In pixel values. OpenCV rounds after each of its steps, and repeats chroma where we interpolate.
+# In pixel values. OpenCV rounds after each of its steps.
 MEAN_DIFFERENCE = 1.0
 
 

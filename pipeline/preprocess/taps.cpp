@@ -64,16 +64,34 @@ ColumnTable::ColumnTable(const Taps& taps, const PixelLayout& pixels)
       for (int lane = 0; lane < kRowLanes; ++lane) {
         const int output = std::min(group + lane, outputs_ - 1);
         const int pixel = taps.starts[output] + tap;
-        luma_offsets_.push_back(pixel * luma.step);
-        chroma_offsets_.push_back((pixel >> chroma.shift_x) * chroma.step);
+        luma_.lanes.push_back(pixel * luma.step);
+        chroma_.lanes.push_back((pixel >> chroma.shift_x) * chroma.step);
         weights_.push_back(taps.weights[output * taps_ + tap]);
       }
     }
   }
+  luma_.use_windows_if_they_fit();
+  chroma_.use_windows_if_they_fit();
+}
+
+void ColumnTable::Offsets::use_windows_if_they_fit() {
+  // No window passes the last byte that is wanted, so none leaves the row.
+  const int32_t last_start = *std::max_element(lanes.begin(), lanes.end()) + 1 - kWindowBytes;
+  for (auto four = lanes.begin(); four != lanes.end(); four += 4) {
+    const auto [least, most] = std::minmax_element(four, four + 4);
+    if (last_start < 0 || *most - *least >= kWindowBytes) {
+      windows.clear();
+      return;
+    }
+    windows.push_back(std::min(*least, last_start));
+  }
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    lanes[i] += kOnlyLowByte - windows[i / 4];
+  }
 }
 
 ColumnTaps ColumnTable::view() const {
-  return {outputs_, taps_, luma_offsets_.data(), chroma_offsets_.data(), weights_.data()};
+  return {outputs_, taps_, luma_.view(), chroma_.view(), weights_.data()};
 }
 
 }  // namespace sightd

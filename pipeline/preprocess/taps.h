@@ -47,10 +47,18 @@ class ColumnTable {
   ColumnTaps view() const;
 
  private:
+  struct Offsets {
+    void use_windows_if_they_fit();
+    ByteOffsets view() const { return {lanes.data(), windows.empty() ? nullptr : windows.data()}; }
+
+    std::vector<int32_t> lanes;
+    std::vector<int32_t> windows;
+  };
+
   int outputs_;
   int taps_;
-  std::vector<int32_t> luma_offsets_;
-  std::vector<int32_t> chroma_offsets_;
+  Offsets luma_;
+  Offsets chroma_;
   std::vector<float> weights_;
 };
 

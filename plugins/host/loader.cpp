@@ -33,6 +33,10 @@ std::vector<fs::path> plugin_folders() {
 }
 
 const sightd_plugin* open_plugin(const std::string& path) {
+  // libgomp reads this as it loads. By default its threads spin for milliseconds after each frame.
+  if (std::getenv("OMP_WAIT_POLICY") == nullptr) {
+    ::setenv("GOMP_SPINCOUNT", "3000", 0);
+  }
   // Never unloaded: OpenMP's threads outlive a parallel region, and would return into nothing.
   void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   if (library == nullptr) {

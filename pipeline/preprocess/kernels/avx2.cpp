@@ -23,6 +23,19 @@ struct Lanes {
     return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(bytes));
   }
 
+  // A shuffle reaches 16 bytes, and gives 0 for an index with its top bit set.
+  static Vector shuffle_bytes(const uint8_t* low, const uint8_t* high, const int32_t* at) {
+    const auto part = [&](int offset) {
+      return _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(high + offset),
+                                 reinterpret_cast<const __m128i*>(low + offset));
+    };
+    const __m256i index = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at));
+    const __m256i near =
+        _mm256_shuffle_epi8(part(0), _mm256_adds_epu8(index, _mm256_set1_epi8(0x70)));
+    const __m256i far = _mm256_shuffle_epi8(part(16), _mm256_sub_epi8(index, _mm256_set1_epi8(16)));
+    return _mm256_cvtepi32_ps(_mm256_or_si256(near, far));
+  }
+
   static void store(Vector value, float* to) { _mm256_storeu_ps(to, value); }
 
   static void store_bytes(Vector value, uint8_t* to) {

@@ -47,6 +47,23 @@ struct Lanes {
             vcvtq_f32_u32(vmovl_u16(vget_high_u16(shorts)))};
   }
 
+  static float32x4_t shuffle_four(const uint8_t* window, const int32_t* at) {
+    const uint8x16_t index = vreinterpretq_u8_s32(vld1q_s32(at));
+#if defined(__aarch64__)
+    const uint8x16_t bytes = vqtbl2q_u8({{vld1q_u8(window), vld1q_u8(window + 16)}}, index);
+#else
+    const uint8x8x4_t table{
+        {vld1_u8(window), vld1_u8(window + 8), vld1_u8(window + 16), vld1_u8(window + 24)}};
+    const uint8x16_t bytes =
+        vcombine_u8(vtbl4_u8(table, vget_low_u8(index)), vtbl4_u8(table, vget_high_u8(index)));
+#endif
+    return vcvtq_f32_u32(vreinterpretq_u32_u8(bytes));
+  }
+
+  static Vector shuffle_bytes(const uint8_t* low, const uint8_t* high, const int32_t* at) {
+    return {shuffle_four(low, at), shuffle_four(high, at + 4)};
+  }
+
   static void store(Vector value, float* to) {
     vst1q_f32(to, value.low);
     vst1q_f32(to + 4, value.high);

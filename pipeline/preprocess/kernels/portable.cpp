@@ -27,6 +27,12 @@ struct Lanes {
     return __builtin_convertvector(bytes, Vector);
   }
 
+  static Vector shuffle_bytes(const uint8_t* low, const uint8_t* high, const int32_t* at) {
+    const auto lane = [&](int i) { return (i < 4 ? low : high)[at[i] - kOnlyLowByte]; };
+    const Integers bytes{lane(0), lane(1), lane(2), lane(3), lane(4), lane(5), lane(6), lane(7)};
+    return __builtin_convertvector(bytes, Vector);
+  }
+
   static void store(Vector value, float* to) { std::memcpy(to, &value, sizeof value); }
 
   static void store_bytes(Vector value, uint8_t* to) {

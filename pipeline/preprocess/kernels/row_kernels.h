@@ -18,13 +18,24 @@ struct ColorTransform {
   float terms[3][4] = {};
 };
 
+// Loading bytes one by one is most of the work. So where each four lanes find theirs within
+// kWindowBytes of each other, that window is loaded and shuffled instead.
+constexpr int kWindowBytes = 32;
+constexpr int32_t kOnlyLowByte =
+    ~0x3f3f3fff;  // A shuffle's index that gives zeros above that byte.
+
+struct ByteOffsets {
+  const int32_t* lanes = nullptr;    // Into the row; or into the window, plus kOnlyLowByte.
+  const int32_t* windows = nullptr;  // Into the row, one for each four lanes; or null.
+};
+
 // Which pixels of a source row make up each output. The arrays are padded to whole groups of
 // kRowLanes outputs, and ordered by group, then tap, then lane.
 struct ColumnTaps {
   int outputs = 0;
   int taps = 0;
-  const int32_t* luma_offsets = nullptr;    // Bytes into the first component's row.
-  const int32_t* chroma_offsets = nullptr;  // Bytes into the other two.
+  ByteOffsets luma;    // For the first component.
+  ByteOffsets chroma;  // For the other two.
   const float* weights = nullptr;
 };
 

@@ -24,6 +24,14 @@ struct RowLoops {
     return clamp_to_byte(Lanes::multiply_add(c, Lanes::splat(terms[2]), value));
   }
 
+  static Vector read(const uint8_t* row, const ByteOffsets& offsets, size_t at) {
+    if (offsets.windows == nullptr) {
+      return Lanes::gather_bytes(row, offsets.lanes + at);
+    }
+    const int32_t* windows = offsets.windows + at / 4;
+    return Lanes::shuffle_bytes(row + windows[0], row + windows[1], offsets.lanes + at);
+  }
+
   static void sample(const uint8_t* const components[3], const ColumnTaps& given_columns,
                      const ColorTransform& given_color, float* const channels[3]) {
     // Copies, which the compiler knows that the stores leave alone.
@@ -35,9 +43,9 @@ struct RowLoops {
       Vector second = first;
       Vector third = first;
       for (int tap = 0; tap < columns.taps; ++tap, at += kRowLanes) {
-        const Vector a = Lanes::gather_bytes(components[0], columns.luma_offsets + at);
-        const Vector b = Lanes::gather_bytes(components[1], columns.chroma_offsets + at);
-        const Vector c = Lanes::gather_bytes(components[2], columns.chroma_offsets + at);
+        const Vector a = read(components[0], columns.luma, at);
+        const Vector b = read(components[1], columns.chroma, at);
+        const Vector c = read(components[2], columns.chroma, at);
         const Vector weight = Lanes::load(columns.weights + at);
         first = Lanes::multiply_add(convert(color.terms[0], a, b, c), weight, first);
         second = Lanes::multiply_add(convert(color.terms[1], a, b, c), weight, second);

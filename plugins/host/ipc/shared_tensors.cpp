@@ -67,11 +67,15 @@ void SharedTensors::describe(MessageWriter& message) const {
   }
 }
 
-void SharedTensorCache::read(MessageReader& message, const UniqueFd& fd,
-                             std::vector<OutputBuffer>& buffers) {
+std::shared_ptr<std::byte> SharedTensorCache::read(MessageReader& message, const UniqueFd& fd,
+                                                   std::vector<OutputBuffer>& buffers) {
   struct stat status {};
   if (::fstat(fd.get(), &status) != 0) {
     fail("the shared memory did not arrive: {}", errno_text(errno));
+  }
+  const std::lock_guard lock(mutex_);
+  if (entries_.size() > kMaxMappings) {
+    entries_.clear();  // Which frees those that the daemon has dropped.
   }
   Entry& entry = entries_[message.number(INT64_MIN, INT64_MAX)];
   if (!entry.memory || entry.inode != status.st_ino) {
@@ -83,12 +87,7 @@ void SharedTensorCache::read(MessageReader& message, const UniqueFd& fd,
     const auto capacity = static_cast<size_t>(message.number(0, status.st_size - offset));
     buffer = {{entry.memory.get() + offset, capacity}, message.type()};
   }
-}
-
-void SharedTensorCache::trim() {
-  if (entries_.size() > kMaxMappings) {
-    entries_.clear();
-  }
+  return entry.memory;
 }
 
 }  // namespace sightd::host

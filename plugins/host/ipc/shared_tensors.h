@@ -1,11 +1,11 @@
 // Tensors in memory that the daemon and a worker both map, so that nothing is copied between them.
-// One thread at a time may use an object.
 #pragma once
 
 #include <sys/types.h>
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -22,7 +22,7 @@ struct Unmap {
 using MappedMemory = std::unique_ptr<std::byte, Unmap>;
 
 // The daemon's side. The memory is a memfd whose size is sealed, so a worker can't make the
-// daemon fault by shrinking it.
+// daemon fault by shrinking it. One thread at a time.
 class SharedTensors {
  public:
   SharedTensors();
@@ -43,21 +43,21 @@ class SharedTensors {
   std::vector<OutputBuffer> buffers_;
 };
 
-// The worker's side. It keeps its mappings, since making one costs a page fault every 4 KiB.
+// The worker's side, for all its lanes. It keeps its mappings, since making one costs a page fault
+// every 4 KiB.
 class SharedTensorCache {
  public:
-  // `buffers` stay valid until the same SharedTensors is read again, or trim() is called.
-  void read(MessageReader& message, const UniqueFd& fd, std::vector<OutputBuffer>& buffers);
-
-  // Forgets every mapping once there are too many, which frees those that the daemon has dropped.
-  void trim();
+  // From any thread. `buffers` stay valid for as long as the result is kept.
+  [[nodiscard]] std::shared_ptr<std::byte> read(MessageReader& message, const UniqueFd& fd,
+                                                std::vector<OutputBuffer>& buffers);
 
  private:
   struct Entry {
     ino_t inode = 0;
-    MappedMemory memory;
+    std::shared_ptr<std::byte> memory;
   };
 
+  std::mutex mutex_;
   std::map<int64_t, Entry> entries_;
 };
 

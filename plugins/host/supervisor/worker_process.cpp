@@ -21,24 +21,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::vector<const char*> worker_environment() {
-  std::vector<const char*> variables;
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    variables.push_back(*variable);
-  }
-  // libgomp reads this as it loads. By default its threads spin for milliseconds after each frame.
-  if (std::getenv("GOMP_SPINCOUNT") == nullptr && std::getenv("OMP_WAIT_POLICY") == nullptr) {
-    variables.push_back("GOMP_SPINCOUNT=3000");
-  }
-  variables.push_back(nullptr);
-  return variables;
-}
-
 pid_t spawn_worker(const std::string& backend, int control_fd) {
   const std::string program = private_folder() + "/sightd-worker";
   const std::string protocol(kProtocolVersion);
   const char* arguments[] = {program.c_str(), protocol.c_str(), backend.c_str(), nullptr};
-  const std::vector<const char*> environment = worker_environment();
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
@@ -55,9 +41,8 @@ pid_t spawn_worker(const std::string& backend, int control_fd) {
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
 
   pid_t pid = 0;
-  const int error =
-      ::posix_spawn(&pid, program.c_str(), &files, &attributes, const_cast<char**>(arguments),
-                    const_cast<char**>(environment.data()));
+  const int error = ::posix_spawn(&pid, program.c_str(), &files, &attributes,
+                                  const_cast<char**>(arguments), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) {

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "plugins/host/ipc/message.h"
-#include "plugins/host/ipc/shared_tensors.h"
 #include "plugins/host/loader.h"
 
 namespace sightd::host {
@@ -10,8 +9,8 @@ namespace {
 
 class LaneServer {
  public:
-  LaneServer(Channel channel, LoadedModels& models)
-      : channel_(std::move(channel)), models_(models) {}
+  LaneServer(Channel channel, LoadedModels& models, SharedTensorCache& memory)
+      : channel_(std::move(channel)), models_(models), memory_(memory) {}
 
   void serve() {
     while (channel_.receive() == Channel::Status::kReceived) {
@@ -62,9 +61,8 @@ class LaneServer {
   }
 
   void run(Session& session, MessageReader& request) {
-    memory_.trim();
-    memory_.read(request, channel_.take_fd(0), inputs_);
-    memory_.read(request, channel_.take_fd(1), outputs_);
+    const auto input_memory = memory_.read(request, channel_.take_fd(0), inputs_);
+    const auto output_memory = memory_.read(request, channel_.take_fd(1), outputs_);
     views_.clear();
     for (const OutputBuffer& input : inputs_) {
       if (input.type.bytes() > input.memory.size()) {
@@ -80,8 +78,8 @@ class LaneServer {
 
   Channel channel_;
   LoadedModels& models_;
+  SharedTensorCache& memory_;
   std::map<int64_t, std::unique_ptr<Session>> sessions_;
-  SharedTensorCache memory_;
 
   // Members, so that a run allocates nothing.
   MessageWriter reply_;
@@ -105,8 +103,8 @@ Model& LoadedModels::load(int64_t id, const std::string& path, const Pairs& mode
   return *model;
 }
 
-void serve_lane(Channel channel, LoadedModels& models) {
-  LaneServer(std::move(channel), models).serve();
+void serve_lane(Channel channel, LoadedModels& models, SharedTensorCache& memory) {
+  LaneServer(std::move(channel), models, memory).serve();
 }
 
 }  // namespace sightd::host

@@ -8,6 +8,7 @@
 
 #include "plugins/api/backend.h"
 #include "plugins/host/ipc/channel.h"
+#include "plugins/host/ipc/shared_tensors.h"
 
 namespace sightd::host {
 
@@ -29,6 +30,6 @@ class LoadedModels {
 };
 
 // Answers one lane's requests, with sessions of its own, until the daemon closes `channel`.
-void serve_lane(Channel channel, LoadedModels& models);
+void serve_lane(Channel channel, LoadedModels& models, SharedTensorCache& memory);
 
 }  // namespace sightd::host

@@ -32,9 +32,12 @@ int main(int argc, char** argv) {
     control.send(message.bytes());
   });
 
+  SharedTensorCache memory;
+
   // This thread never calls the plugin, so it sees the daemon go even if every lane hangs.
   while (control.receive() == Channel::Status::kReceived) {
-    std::thread(serve_lane, Channel(control.take_fd(0)), std::ref(models)).detach();
+    std::thread(serve_lane, Channel(control.take_fd(0)), std::ref(models), std::ref(memory))
+        .detach();
   }
   std::_Exit(0);  // A driver's destructors could hang, and have nothing to save.
 }
