@@ -19,6 +19,8 @@ add_subdirectory(base)
 add_subdirectory(plugins/api)
 add_subdirectory(plugins/graph)
 add_subdirectory(plugins/cpu_neon)
+add_subdirectory(plugins/gpu)
+add_subdirectory(plugins/opencl)
 
 if(NOT SIGHTD_ENGINE_ONLY)
   add_subdirectory(pipeline)

@@ -50,3 +50,23 @@ function(sightd_program name)
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${arg_FOLDER})
   install(TARGETS ${name} RUNTIME DESTINATION ${arg_FOLDER})
 endfunction()
+
+# sightd_embed(OUTPUT FUNCTION name HEADER path FILES ...)
+#
+# Writes a source file that defines `const char* name(std::string_view)`, which gives the text of
+# the file with that stem.
+function(sightd_embed output)
+  cmake_parse_arguments(arg "" "FUNCTION;HEADER" "FILES" ${ARGN})
+  set(code "#include \"${arg_HEADER}\"\n\nconst char* ${arg_FUNCTION}(std::string_view name) {\n")
+  foreach(file ${arg_FILES})
+    get_filename_component(stem ${file} NAME_WE)
+    file(READ ${file} text)
+    string(REPLACE "\\" "\\\\" text "${text}")
+    string(REPLACE "\"" "\\\"" text "${text}")
+    string(REPLACE "\n" "\\n" text "${text}")
+    string(APPEND code "  if (name == \"${stem}\") {\n    return \"${text}\";\n  }\n")
+  endforeach()
+  string(APPEND code "  return \"\";\n}\n")
+  file(CONFIGURE OUTPUT ${output} CONTENT "@code@" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${arg_FILES})
+endfunction()

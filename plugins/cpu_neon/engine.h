@@ -14,8 +14,8 @@ std::unique_ptr<graph::Engine> create_engine(const Kernels& kernels, int threads
 // What a run of such an engine throws when a number is too large.
 class HalfOverflow : public Error {
  public:
-  explicit HalfOverflow(const std::string& layer)
-      : Error(ErrorKind::kFailure, fmt::format("fp16 overflowed in layer \"{}\"", layer)) {}
+  explicit HalfOverflow(const std::string& where)
+      : Error(ErrorKind::kFailure, fmt::format("fp16 overflowed {}", where)) {}
 };
 
 }  // namespace sightd::cpu

@@ -52,24 +52,9 @@ Step by_blocks(const Walk& walk, Visit visit) {
           }};
 }
 
-// Operands: the first input, the last, and the output. Along a row each has a stride of 0 or 1.
-Walk element_walk(const Layer& layer) {
-  const Shape shape = layer.output_shape();
-  const auto strides = [&](graph::ValueId id) {
-    return graph::broadcast_strides(layer.plan.graph.shape(id), layer.plan.strides(id), shape);
-  };
-  Walk walk(shape, {strides(layer.node.inputs.front()), strides(layer.node.inputs.back()),
-                    strides(layer.node.outputs[0])});
-  const Walk::Offsets& steps = walk.axis(0).strides;
-  if (*std::max_element(steps.begin(), steps.end()) > 1) {
-    walk.insert_inner_axis();
-  }
-  return walk;
-}
-
 template <typename E>
 Step compute(const Layer& layer, const graph::Binary& binary, const LayerKernels<E>& kernels) {
-  const Walk walk = element_walk(layer);
+  const Walk walk = element_walk(layer.plan, layer.node);
   const Walk::Offsets steps = walk.axis(0).strides;
   return by_blocks(walk, [=, &kernels, a = layer.input(0), b = layer.input(1),
                           out = layer.output()](const Frame& frame, const Block& block) {
@@ -89,7 +74,7 @@ Step compute(const Layer& layer, const Activation& activation, const LayerKernel
                       .output = block.write<E>(out, frame, 2),
                       .activation = activation});
   };
-  return by_blocks(element_walk(layer), visit);
+  return by_blocks(element_walk(layer.plan, layer.node), visit);
 }
 
 template <typename E>

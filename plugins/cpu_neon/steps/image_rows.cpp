@@ -81,16 +81,9 @@ Step compute(const Layer& layer, const graph::Pool& pool, const LayerKernels<E>&
         layer, pool.height, pool.width,
         [&kernels](const WindowRow<E>& row, int64_t, int64_t) { kernels.max_pool(row); });
   }
-  const auto shares = [&](const WindowAxis& axis) {
-    const bool with_padding = pool.kind == graph::Pool::Kind::kAverageWithPadding;
-    std::vector<float> list(axis.output);
-    for (int64_t i = 0; i < axis.output; ++i) {
-      list[i] = 1 / static_cast<float>(averaged_taps(axis, i, with_padding));
-    }
-    return list;
-  };
-  const auto visit = [&kernels, down = shares(pool.height), across = shares(pool.width)](
-                         const WindowRow<E>& row, int64_t y, int64_t /*first_row*/) {
+  const auto visit = [&kernels, down = average_shares(pool, pool.height),
+                      across = average_shares(pool, pool.width)](const WindowRow<E>& row, int64_t y,
+                                                                 int64_t /*first_row*/) {
     kernels.sum_pool(row, across.data(), down[y]);
   };
   return by_windows<E>(layer, pool.height, pool.width, visit);

@@ -30,7 +30,7 @@ void watch_for_overflow(Step& step) {
     std::feclearexcept(FE_OVERFLOW);
     run(frame, task, scratch);
     if (std::fetestexcept(FE_OVERFLOW) != 0) {
-      throw HalfOverflow(name);
+      throw HalfOverflow(fmt::format("in layer \"{}\"", name));
     }
   };
 }

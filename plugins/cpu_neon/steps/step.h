@@ -52,6 +52,12 @@ class Operand {
 };
 
 struct Step {
+  void run_all(const Frame& frame, void* scratch) const {
+    for (int64_t task = 0; task < tasks; ++task) {
+      run(frame, task, scratch);
+    }
+  }
+
   int64_t tasks = 1;
   // Allocates nothing. `scratch` belongs to the calling thread, and holds whatever it last did.
   std::function<void(const Frame&, int64_t task, void* scratch)> run;

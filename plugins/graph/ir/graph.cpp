@@ -50,6 +50,39 @@ void Graph::remove_unused() {
   }
 }
 
+std::vector<ValueId> operands_of(const Node& node) {
+  std::vector<ValueId> operands = node.inputs;
+  operands.insert(operands.end(), node.outputs.begin(), node.outputs.end());
+  std::erase(operands, kNoValue);
+  return operands;
+}
+
+bool is_packed(const Node& node, size_t input) {
+  static_assert(+Conv::kWeights == +Recurrent::kWeights && +Conv::kBias == +Recurrent::kBias);
+  return node.is<Conv, Recurrent>() && (input == Conv::kWeights || input == Conv::kBias);
+}
+
+const Activation* activation_of(const Node& node) {
+  if (const auto* conv = node.as<Conv>()) {
+    return &conv->activation;
+  }
+  if (const auto* binary = node.as<Binary>()) {
+    return &binary->activation;
+  }
+  return node.is<Activate>() ? &node.as<Activate>()->activation : nullptr;
+}
+
+Activation* activation_of(Node& node) {
+  return const_cast<Activation*>(activation_of(std::as_const(node)));
+}
+
+Tensor narrowed(const Tensor& floats) {
+  Tensor halves(TensorType{DType::kFloat16, floats.type().shape});
+  std::transform(floats.as<float>(), floats.as<float>() + floats.type().shape.elements(),
+                 halves.as<uint16_t>(), float_to_half);
+  return halves;
+}
+
 Onnx cast_to(DType dtype) {
   Onnx cast{"Cast", 13};
   cast.attributes.set("to", static_cast<int64_t>(dtype));

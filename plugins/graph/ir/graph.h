@@ -69,11 +69,22 @@ struct Graph {
 // For messages: `Conv "backbone/stem"`.
 std::string describe(const Node& node);
 
+// Its inputs, less those that are left out, and then its outputs.
+std::vector<ValueId> operands_of(const Node& node);
+
+// Whether that input holds constant weights, which a backend packs as it likes.
+bool is_packed(const Node& node, size_t input);
+
+// Null for an operation that has none.
+const Activation* activation_of(const Node& node);
+Activation* activation_of(Node& node);
+
 Onnx cast_to(DType dtype);
 
 // "Conv", or the ONNX operator's name.
 std::string operation_name(const Node& node);
 
+Tensor narrowed(const Tensor& floats);  // To float16.
 Tensor tensor_of(const Shape& shape, std::span<const float> elements);
 Tensor tensor_of(const Shape& shape, std::span<const int64_t> elements);
 

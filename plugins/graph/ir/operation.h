@@ -51,6 +51,16 @@ struct Pool {
   WindowAxis width;
 };
 
+// What an average multiplies its sum by, for each output along one of the pool's axes.
+inline std::vector<float> average_shares(const Pool& pool, const WindowAxis& axis) {
+  std::vector<float> shares(axis.output);
+  for (int64_t i = 0; i < axis.output; ++i) {
+    const int64_t taps = averaged_taps(axis, i, pool.kind == Pool::Kind::kAverageWithPadding);
+    shares[i] = 1 / static_cast<float>(taps);
+  }
+  return shares;
+}
+
 // Both axes have one tap, or both have two.
 struct Resize {
   Resampling height;

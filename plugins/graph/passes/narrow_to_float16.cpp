@@ -13,16 +13,6 @@ namespace {
 constexpr float kLargest = 65504;
 constexpr float kSmallestNormal = 0x1p-14F;
 
-Activation* activation_of(Node& node) {
-  if (auto* conv = node.as<Conv>()) {
-    return &conv->activation;
-  }
-  if (auto* binary = node.as<Binary>()) {
-    return &binary->activation;
-  }
-  return node.as<Activate>() != nullptr ? &node.as<Activate>()->activation : nullptr;
-}
-
 // A tiny weight is as good as zero, but a tiny operand may be what keeps a divisor from it.
 bool fits(const Tensor& constant, float smallest) {
   const auto* first = constant.as<float>();
@@ -31,7 +21,7 @@ bool fits(const Tensor& constant, float smallest) {
   });
 }
 
-bool can_narrow(const Graph& graph, Node& node) {
+bool can_narrow(const Graph& graph, const Node& node) {
   if (const Activation* activation = activation_of(node)) {
     if (activation->kind == Activation::Kind::kQuantise ||
         activation->kind == Activation::Kind::kExp) {
@@ -77,8 +67,7 @@ class Narrower {
 
   void narrow(Node node) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool is_packed = node.is<Conv>() && (i == Conv::kWeights || i == Conv::kBias);
-      node.inputs[i] = is_packed ? node.inputs[i] : twin_of(node.inputs[i], node.name);
+      node.inputs[i] = is_packed(node, i) ? node.inputs[i] : twin_of(node.inputs[i], node.name);
     }
     if (Activation* activation = activation_of(node)) {  // "No limit" is often float's largest.
       activation->low = activation->low < -kLargest ? -INFINITY : activation->low;
@@ -101,10 +90,7 @@ class Narrower {
     if (constant == nullptr) {
       return twins_[id] = graph_.add_node(name, cast_to(DType::kFloat16), {id}, half_type(id));
     }
-    Tensor halves(half_type(id));
-    std::transform(constant->as<float>(), constant->as<float>() + halves.type().shape.elements(),
-                   halves.as<uint16_t>(), float_to_half);
-    return graph_.add_constant(std::move(halves));
+    return graph_.add_constant(narrowed(*constant));
   }
 
   Graph& graph_;

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "plugins/graph/ir/walk.h"
 
 namespace sightd::graph {
 namespace {
@@ -16,13 +15,6 @@ bool takes_row_strides(const Node& node) {
   const auto* conv = node.as<Conv>();
   return (conv != nullptr && !conv->planar_input) ||
          node.is<Pool, Resize, Binary, Activate, Interleave, Transpose, Slice, Concat>();
-}
-
-std::vector<ValueId> operands_of(const Node& node) {
-  std::vector<ValueId> operands = node.inputs;
-  operands.insert(operands.end(), node.outputs.begin(), node.outputs.end());
-  std::erase(operands, kNoValue);
-  return operands;
 }
 
 // Which values share memory with which.
@@ -265,6 +257,44 @@ Strides MemoryPlan::strides(ValueId id) const {
     padded[padded.rank() - 1] = placements[id].row_stride;
   }
   return dense_strides(padded);
+}
+
+int64_t MemoryPlan::span(ValueId id) const {
+  const Shape shape = graph.shape(id);
+  if (shape.rank() == 0 || shape.elements() == 0) {
+    return shape.elements();
+  }
+  return (shape.elements() / shape.back() - 1) * placements[id].row_stride + shape.back();
+}
+
+MemoryPlan isolate(const MemoryPlan& plan, const Node& node) {
+  MemoryPlan alone;
+  Node& copy = alone.graph.nodes.emplace_back(node);
+  for (std::vector<ValueId>* ids : {&copy.inputs, &copy.outputs}) {
+    for (ValueId& id : *ids) {
+      if (id != kNoValue) {
+        const auto index = static_cast<ValueId>(alone.placements.size());
+        alone.graph.values.push_back(plan.graph.values[id]);
+        alone.placements.push_back({Space::kOutput, index, 0, plan.placements[id].row_stride});
+        id = index;
+      }
+    }
+  }
+  return alone;
+}
+
+Walk element_walk(const MemoryPlan& plan, const Node& node) {
+  const Shape shape = plan.graph.shape(node.outputs[0]);
+  const auto strides = [&](ValueId id) {
+    return broadcast_strides(plan.graph.shape(id), plan.strides(id), shape);
+  };
+  Walk walk(shape,
+            {strides(node.inputs.front()), strides(node.inputs.back()), strides(node.outputs[0])});
+  const Walk::Offsets& steps = walk.axis(0).strides;
+  if (*std::max_element(steps.begin(), steps.end()) > 1) {
+    walk.insert_inner_axis();
+  }
+  return walk;
 }
 
 MemoryPlan plan_memory(Graph graph) {

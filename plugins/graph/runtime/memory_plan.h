@@ -6,6 +6,7 @@
 #pragma once
 
 #include "plugins/graph/ir/graph.h"
+#include "plugins/graph/ir/walk.h"
 
 namespace sightd::graph {
 
@@ -30,9 +31,18 @@ struct MemoryPlan {
   size_t arena_bytes = 0;
 
   Strides strides(ValueId id) const;
+  int64_t span(ValueId id) const;  // The elements from its first to its last, with the gaps.
 };
 
 // No node's output overlaps its inputs. Refuses an arena over kMaxTensorBytes.
 MemoryPlan plan_memory(Graph graph);
+
+// A plan of that node alone. Its values are the node's operands, in order, and each is the output
+// of that number, with its own row stride.
+MemoryPlan isolate(const MemoryPlan& plan, const Node& node);
+
+// For Binary and Activate. Operands: the first input, the last, and the output. Along a row each
+// has a stride of 0 or 1.
+Walk element_walk(const MemoryPlan& plan, const Node& node);
 
 }  // namespace sightd::graph

@@ -29,16 +29,6 @@ struct GuardedProgram final : graph::Program {
   int64_t arena_bytes = 0;
 };
 
-// From its first element to its last, with whatever lies between its rows.
-size_t span_of(const graph::MemoryPlan& plan, graph::ValueId id) {
-  const TensorType type = plan.graph.type(id);
-  if (type.shape.rank() == 0 || type.bytes() == 0) {
-    return type.bytes();
-  }
-  const int64_t rows = type.shape.elements() / type.shape.back();
-  return ((rows - 1) * plan.placements[id].row_stride + type.shape.back()) * size_of(type.dtype);
-}
-
 class GuardedExecutor final : public graph::Executor {
  public:
   explicit GuardedExecutor(Edge edge) : edge_(edge) {}
@@ -91,26 +81,20 @@ class GuardedEngine final : public graph::Engine {
   std::unique_ptr<graph::Program> compile(const graph::MemoryPlan& plan) override {
     auto program = std::make_unique<GuardedProgram>();
     program->arena_bytes = static_cast<int64_t>(plan.arena_bytes);
-    graph::MemoryPlan moved = plan;
     for (const graph::Node& node : plan.graph.nodes) {
       GuardedStep& step = program->steps.emplace_back();
-      for (const std::vector<graph::ValueId>* ids : {&node.inputs, &node.outputs}) {
-        for (const graph::ValueId id : *ids) {
-          if (id == graph::kNoValue) {
-            continue;
-          }
-          const graph::Placement& home = plan.placements[id];
-          const bool is_constant = home.space == Space::kConstant;
-          moved.placements[id] = {Space::kOutput, static_cast<int>(step.operands.size()), 0,
-                                  home.row_stride};
-          step.operands.push_back(
-              {{home, is_constant ? plan.graph.values[home.index].constant : nullptr},
-               span_of(plan, id),
-               ids == &node.outputs});
-        }
+      for (const graph::ValueId id : operands_of(node)) {
+        const graph::Placement& home = plan.placements[id];
+        step.operands.push_back(
+            {{home,
+              home.space == Space::kConstant ? plan.graph.values[home.index].constant : nullptr},
+             static_cast<size_t>(plan.span(id)) * size_of(plan.graph.type(id).dtype),
+             std::count(node.outputs.begin(), node.outputs.end(), id) != 0});
       }
+      const graph::MemoryPlan alone = isolate(plan, node);
       allocations.guard = edge_;
-      step.step = cpu::make_step({moved, node, kernels_, half_, weights_, threads_});
+      step.step =
+          cpu::make_step({alone, alone.graph.nodes[0], kernels_, half_, weights_, threads_});
       allocations.guard.reset();
     }
     return program;

@@ -1,0 +1,54 @@
+#include "plugins/gpu/cache/library.h"
+
+#include "base/error.h"
+
+namespace sightd::gpu {
+
+std::string Library::key_for(std::string_view kind, const Variant& variant) const {
+  const DeviceInfo& info = device_->info();
+  return fmt::format("{}\n{}\n{}\n{}", kind, info.identity, variant.name(),
+                     hash_of(source_of(variant, info)));
+}
+
+const Module& Library::module(const Variant& variant) {
+  const std::string name = variant.name();
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Module>& module = modules_[name];
+  if (!module && !failures_.contains(name)) {
+    try {
+      module = load_or_compile(variant);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kUnavailable) {
+        throw;
+      }
+      failures_[name] = error.what();  // The compiler would only refuse it again, and slowly.
+    }
+  }
+  if (!module) {
+    fail("{}", failures_[name]);
+  }
+  return *module;
+}
+
+std::unique_ptr<Module> Library::load_or_compile(const Variant& variant) {
+  const std::string key = key_for("program", variant);
+  if (const std::optional<std::string> binary = store_.read(key)) {
+    try {
+      std::unique_ptr<Module> module = device_->load(*binary);
+      ++counts_.from_cache;
+      return module;
+    } catch (const Error& error) {
+      log_(log::Level::kWarning, fmt::format("the driver refuses the cached binary of {}: {}",
+                                             variant.name(), error.what()));
+    }
+  }
+  log_(log::Level::kDebug, "compiling " + variant.name());
+  std::unique_ptr<Module> module = device_->compile(source_of(variant, device_->info()));
+  ++counts_.compiled;
+  if (const std::string binary = module->binary(); !binary.empty()) {
+    store_.write(key, binary);
+  }
+  return module;
+}
+
+}  // namespace sightd::gpu

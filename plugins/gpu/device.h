@@ -1,0 +1,98 @@
+// What a GPU's API must provide. Everything above it, from kernels to the cache, is shared.
+//
+// Failures are thrown as Error, of kind kDeviceLost if the process can't use the device again.
+//
+// The files under kernels/ are in one dialect of C, which a device's prelude defines:
+//   KERNEL, FUNCTION, GLOBAL, LOCAL, IMAGE, UNROLL, BARRIER()
+//   GLOBAL_ID(axis), LOCAL_ID(axis), LOCAL_SIZE(axis)
+//   element        what tensors hold: float, or with HALF_STORAGE a half that is only pointed to
+//   real, real4    what products are summed in: float, or half with HALF_ARITHMETIC
+//   LOAD1, LOAD4, STORE1, STORE4      at any element; loads give `real`, and stores take float
+//   LOAD_ALIGNED4, LOAD_TEXEL         the nth four of a buffer or an image
+//   FLOAT4, REAL4, SPLAT, TO_FLOAT4, WHERE_LESS(a, b, then, otherwise), QUICK_EXP
+// and float4's arithmetic, fabs, rint, sqrt, exp, tanh and erf.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+
+#include "base/tensor.h"
+
+namespace sightd::gpu {
+
+struct DeviceInfo {
+  std::string name;
+  std::string identity;  // All that a binary or a timing depends on: device, driver and versions.
+  std::string prelude;
+  bool has_half_arithmetic = false;
+  int64_t max_image_texels = 0;  // 0 without images.
+};
+
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+};
+
+// A compiled program. Immutable.
+class Module {
+ public:
+  virtual ~Module() = default;
+  virtual std::string binary() const = 0;
+};
+
+// A buffer of weights, read as texels of four elements.
+struct ImageView {
+  const Buffer* buffer = nullptr;
+  DType dtype = DType::kFloat32;
+};
+
+using Value = std::variant<int32_t, float, const Buffer*, ImageView>;
+using Extent = std::array<int64_t, 2>;
+
+// A kernel with its arguments. It belongs to its queue's thread; its buffers must outlive it.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual bool allows_group(const Extent& group) const = 0;
+};
+
+// Runs what it is given in order. One thread at a time.
+class Queue {
+ public:
+  enum class Access { kRead, kOverwrite };
+
+  virtual ~Queue() = default;
+
+  virtual std::unique_ptr<Kernel> bind(const Module& module, const std::string& name,
+                                       std::span<const Value> arguments) = 0;
+
+  // `grid` counts work-items, and is a multiple of `group`.
+  virtual void launch(const Kernel& kernel, const Extent& grid, const Extent& group) = 0;
+
+  virtual void finish() = 0;
+
+  // Once earlier work is done, calls use(those bytes), in place if the host shares the memory.
+  virtual void access(const Buffer& buffer, size_t offset, size_t bytes, Access access,
+                      const std::function<void(std::byte*)>& use) = 0;
+};
+
+// Callable from any thread. It outlives all that it makes.
+class Device {
+ public:
+  enum class Use { kDeviceOnly, kTransfers };
+
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  virtual std::unique_ptr<Buffer> create_buffer(size_t bytes, Use use) = 0;
+  virtual std::unique_ptr<Buffer> create_constant(const TensorView& content) = 0;
+  virtual std::unique_ptr<Module> compile(const std::string& source) = 0;
+  virtual std::unique_ptr<Module> load(const std::string& binary) = 0;
+  virtual std::unique_ptr<Queue> create_queue() = 0;
+};
+
+}  // namespace sightd::gpu

@@ -1,0 +1,124 @@
+#include "plugins/opencl/discovery.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <mutex>
+
+#include "base/text.h"
+#include "plugins/opencl/device.h"
+
+namespace sightd::opencl {
+namespace {
+
+constexpr cl_uint kMostListed = 32;
+
+struct Found {
+  cl_platform_id platform = nullptr;
+  cl_device_id device = nullptr;
+  std::string name;
+  bool is_cpu = false;
+  uint64_t power = 0;
+};
+
+[[noreturn]] void unavailable(const std::string& reason) {
+  throw Error(ErrorKind::kUnavailable, reason);
+}
+
+// Asking OpenCL would load every installed driver, and one for the CPU brings a whole compiler.
+bool has_gpu_node() {
+  for (const char* folder : {"/dev", "/dev/dri"}) {
+    std::error_code absent;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
+      const std::string name = entry.path().filename();
+      for (const char* start : {"renderD", "mali", "kgsl", "galcore", "nvidia", "pvr", "dxg"}) {
+        if (name.starts_with(start)) {
+          return true;
+        }
+      }
+    }
+  }
+  return false;
+}
+
+// Those that can compile OpenCL C 1.2, in the drivers' order.
+std::vector<Found> list_devices(const Api& api) {
+  static std::mutex mutex;  // Two threads that race the first enumeration crash some drivers.
+  const std::lock_guard lock(mutex);
+  std::array<cl_platform_id, kMostListed> platforms{};
+  cl_uint platform_count = 0;
+  if (api.clGetPlatformIDs(kMostListed, platforms.data(), &platform_count) != CL_SUCCESS ||
+      platform_count == 0) {
+    unavailable("no OpenCL driver is installed; the GPU's should be in /etc/OpenCL/vendors");
+  }
+  std::vector<Found> found;
+  for (cl_platform_id platform :
+       std::span(platforms).first(std::min(platform_count, kMostListed))) {
+    std::array<cl_device_id, kMostListed> devices{};
+    cl_uint count = 0;
+    if (api.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, kMostListed, devices.data(), &count) !=
+        CL_SUCCESS) {
+      continue;
+    }
+    for (cl_device_id device : std::span(devices).first(std::min(count, kMostListed))) {
+      const auto get = [&]<typename T>(T, cl_device_info name) {
+        return query<T>(api.clGetDeviceInfo, device, name);
+      };
+      if (get(cl_bool{}, CL_DEVICE_AVAILABLE) && get(cl_bool{}, CL_DEVICE_COMPILER_AVAILABLE) &&
+          get(std::string{}, CL_DEVICE_VERSION) >= "OpenCL 1.2") {
+        found.push_back({platform, device, get(std::string{}, CL_DEVICE_NAME),
+                         (get(cl_device_type{}, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0,
+                         uint64_t{get(cl_uint{}, CL_DEVICE_MAX_COMPUTE_UNITS)} *
+                             get(cl_uint{}, CL_DEVICE_MAX_CLOCK_FREQUENCY)});
+      }
+    }
+  }
+  return found;
+}
+
+const Found& choose(const std::vector<Found>& devices, const std::string& wanted) {
+  if (wanted.empty()) {
+    return *std::max_element(devices.begin(), devices.end(), [](const Found& a, const Found& b) {
+      return std::pair(!a.is_cpu, a.power) < std::pair(!b.is_cpu, b.power);
+    });
+  }
+  const bool is_number = wanted.find_first_not_of("0123456789") == std::string::npos;
+  std::vector<std::string> names;
+  for (const Found& device : devices) {
+    if (is_number ? wanted == std::to_string(names.size())
+                  : ::strcasestr(device.name.c_str(), wanted.c_str()) != nullptr) {
+      return device;
+    }
+    names.push_back(fmt::format("{} is {}", names.size(), device.name));
+  }
+  unavailable(fmt::format("there is no OpenCL device \"{}\": {}", wanted, join(names, ", ")));
+}
+
+}  // namespace
+
+std::unique_ptr<gpu::Device> open_device(const Pairs& options) {
+  const bool automatic = value_of(options, "automatic") == "1";
+  if (automatic && !has_gpu_node()) {
+    unavailable("this machine shows no GPU under /dev");
+  }
+  const Api api = Api::load();
+  try {
+    const std::vector<Found> devices = list_devices(api);
+    if (devices.empty()) {
+      unavailable(
+          "the OpenCL driver offers no device of version 1.2 or later; it may need the groups "
+          "video and render, or a writable $XDG_CACHE_HOME");
+    }
+    const Found& chosen = choose(devices, value_of(options, "gpu"));
+    if (automatic && chosen.is_cpu) {
+      unavailable(fmt::format("{} is really the CPU", chosen.name));
+    }
+    return create_device(api, chosen.platform, chosen.device);
+  } catch (const Error& error) {
+    unavailable(error.what());
+  }
+}
+
+}  // namespace sightd::opencl

@@ -1,0 +1,10 @@
+// prelude.cl, which the build embeds.
+#pragma once
+
+#include <string_view>
+
+namespace sightd::opencl {
+
+const char* embedded(std::string_view name);  // Without its extension.
+
+}  // namespace sightd::opencl
