@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "daemon/catalogue/catalogue.h"
+#include "plugins/host/backend_choice.h"
 #include "plugins/host/loader.h"
 
 namespace sightd::cli {
@@ -13,17 +14,27 @@ Argument model_argument(std::string& target) {
 }
 
 Argument cache_dir_option(std::string& target) {
-  return {"--cache-dir", &target, "Holds downloaded models (default: ~/.cache/sightd)", "DIR"};
+  return {"--cache-dir", &target, "Holds models and GPU kernels (default: ~/.cache/sightd)", "DIR"};
+}
+
+Argument gpu_option(std::string& target) {
+  return {"--gpu", &target, "A device's number, or a part of its name (default: the best)", "GPU"};
 }
 
 std::vector<Argument> EngineFlags::after(std::vector<Argument> own) {
   own.push_back({"--backend", &backend, "Use this backend and no other (default: auto)", "NAME"});
+  own.push_back(gpu_option(gpu));
   own.push_back({"--threads", &threads, "Threads for one inference (default: the backend's choice)",
                  "N", 1, 256});
   own.push_back({.name = "--precision",
                  .target = &precision,
                  .help = "The arithmetic (default: fp32)",
                  .choices = {"fp32", "fp16"}});
+  own.push_back({.name = "--tuning",
+                 .target = &tuning,
+                 .help = fmt::format("How long to search for a GPU's best kernels (default: {})",
+                                     tuning.empty() ? "quick" : tuning),
+                 .choices = {"off", "quick", "full"}});
   own.push_back(cache_dir_option(cache_dir));
   return own;
 }
@@ -37,12 +48,14 @@ std::string EngineFlags::model_path(const std::string& model) const {
 }
 
 OpenBackend EngineFlags::open_backend() const {
-  const bool automatic = backend.empty() || backend == "auto";
+  const bool automatic = is_automatic();
   const std::vector<std::string> names =
       automatic ? host::automatic_backends() : std::vector{backend};
   for (size_t i = 0;; ++i) {
     try {
-      return {names[i], host::load_backend(names[i], {{"cache_dir", cache_folder()}})};
+      const auto choice = host::BackendChoice::of(names[i], gpu, automatic);
+      return {names[i],
+              host::load_backend(names[i], choice.options({{"cache_dir", cache_folder()}}))};
     } catch (const Error& error) {
       if (i + 1 == names.size()) {
         throw;

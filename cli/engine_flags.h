@@ -13,16 +13,19 @@ namespace sightd::cli {
 Argument json_flag(bool& target);
 Argument model_argument(std::string& target);
 Argument cache_dir_option(std::string& target);
+Argument gpu_option(std::string& target);
 
 struct OpenBackend {
   std::string name;
   std::unique_ptr<Backend> backend;
 };
 
-// --backend, --threads, --precision and --cache-dir.
+// --backend, --gpu, --threads, --precision, --tuning and --cache-dir.
 struct EngineFlags : EngineOptions {
   // `own`, followed by these flags.
   std::vector<Argument> after(std::vector<Argument> own);
+
+  bool is_automatic() const { return backend.empty() || backend == "auto"; }
 
   // The file that a MODEL argument names.
   std::string model_path(const std::string& model) const;

@@ -22,6 +22,8 @@ pipelines:
     infer:
       model: nanodet
       #threads: 2
+      # By default a GPU is used if there is one that works. `sightd doctor` says if there is.
+      #backend: [opencl, cpu_neon]
     postprocess:
       score: 0.4
       #classes: [person, car]

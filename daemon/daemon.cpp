@@ -20,6 +20,8 @@ using namespace std::chrono_literals;
 constexpr auto kFlushTimeout = 2s;
 // After a signal, for a thread that is stuck in a driver, a name lookup or a network disk.
 constexpr auto kStopTimeout = 5s;
+// Asked for again and again while the models load.
+constexpr auto kStartExtension = 60s;
 
 // Everything here runs on the loop's thread, unless it says otherwise.
 class Daemon {
@@ -41,6 +43,7 @@ class Daemon {
     loop_.on_signal(SIGINT, [this] { stop(); });
     loop_.on_signal(SIGHUP, [] { log::warning("this version can't reload; restart it instead"); });
     feed_watchdog();
+    extend_start();
     // Off the loop, so that a signal is answered even while a backend hangs.
     checking_ = std::async(std::launch::async, [this] { check_models(); });
     loop_.run();
@@ -52,9 +55,7 @@ class Daemon {
   // On a thread of its own.
   void check_models() {
     try {
-      const host::Seconds longest = config_.worker.load_timeout + config_.worker.prepare_timeout;
       for (const auto& pipeline : pipelines_) {
-        service::extend_start(std::chrono::ceil<std::chrono::seconds>(longest) + kStopTimeout);
         pipeline->check();
       }
       loop_.post([this] { start(); });
@@ -63,7 +64,16 @@ class Daemon {
     }
   }
 
+  // Tuning may take many minutes. It is the workers' deadlines that end a start which hangs.
+  void extend_start() {
+    if (!stopping_) {
+      service::extend_start(kStartExtension);
+      start_timer_.start(1s, [this] { extend_start(); });
+    }
+  }
+
   void start() {
+    start_timer_.cancel();
     if (stopping_) {
       return loop_.stop();
     }
@@ -172,6 +182,7 @@ class Daemon {
 
   // Each may use those before it, until it is destroyed.
   EventLoop loop_;
+  EventLoop::Timer start_timer_{loop_};
   EventLoop::Timer health_timer_{loop_};
   EventLoop::Timer watchdog_timer_{loop_};
   EventLoop::Timer flush_timer_{loop_};

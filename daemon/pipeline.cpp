@@ -192,7 +192,7 @@ void Pipeline::stop() {
 
 PipelineReport Pipeline::report() const {
   const std::lock_guard lock(mutex_);
-  PipelineReport report{.name = config_.name, .totals = totals_};
+  PipelineReport report{.name = config_.name, .totals = totals_, .models = stage_.whereabouts()};
   if (capture_) {
     report.source = capture_->counters();
   }

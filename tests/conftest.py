@@ -47,6 +47,12 @@ def test_data():
 
 
 @pytest.fixture(scope="session")
+def driver_cache(tmp_path_factory):
+    """For support.opencl.use_pocl, so that tests share the programs that PoCL has built."""
+    return tmp_path_factory.mktemp("pocl")
+
+
+@pytest.fixture(scope="session")
 def vtest():
     """OpenCV's video of people crossing a square: 795 frames of 768x576."""
     path = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")

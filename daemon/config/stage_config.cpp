@@ -15,25 +15,29 @@ namespace {
 using yaml::Node;
 
 constexpr Choice<std::string_view> kPrecisions[] = {{"fp32", "fp32"}, {"fp16", "fp16"}};
+constexpr Choice<std::string_view> kTunings[] = {
+    {"off", "off"}, {"quick", "quick"}, {"full", "full"}};
 
 // One file may serve boards of several kinds, so a list may name backends of ours that this one
 // lacks. Any other name that isn't installed is a mistake.
-std::vector<std::string> choose_backends(const std::vector<std::string>& wanted) {
+std::vector<host::BackendChoice> choose_backends(const std::vector<std::string>& wanted,
+                                                 const std::string& gpu) {
   const std::vector<std::string> installed = host::installed_backends();
   const auto is_installed = [&](const std::string& name) {
     return std::find(installed.begin(), installed.end(), name) != installed.end();
   };
-  std::vector<std::string> chosen;
+  std::vector<host::BackendChoice> chosen;
   for (const std::string& written : wanted) {
     const std::string name = is_installed(written) ? written : yaml::lower_case(written);
     if (name == "auto") {
-      const std::vector<std::string> automatic = host::automatic_backends();
-      chosen.insert(chosen.end(), automatic.begin(), automatic.end());
+      for (const std::string& own : host::automatic_backends()) {
+        chosen.push_back(host::BackendChoice::of(own, gpu, true));
+      }
     } else if (host::is_own_backend(name) && !is_installed(name)) {
       log::debug("the backend {} is not installed", name);
     } else {
       host::find_plugin(name);
-      chosen.push_back(name);
+      chosen.push_back(host::BackendChoice::of(name, gpu, false));
     }
   }
   if (chosen.empty()) {
@@ -43,31 +47,40 @@ std::vector<std::string> choose_backends(const std::vector<std::string>& wanted)
   return chosen;
 }
 
+EngineOptions read_engine(const Node& infer, const EngineOptions& overrides) {
+  EngineOptions engine;
+  yaml::read(infer, "precision", engine.precision, kPrecisions);
+  yaml::read(infer, "threads", engine.threads, yaml::as_integer, 1, 256);
+  yaml::read(infer, "gpu", engine.gpu, yaml::as_text);
+  yaml::read(infer, "tuning", engine.tuning, kTunings);
+  for (const auto key : {&EngineOptions::precision, &EngineOptions::gpu, &EngineOptions::tuning}) {
+    engine.*key = (overrides.*key).empty() ? engine.*key : overrides.*key;
+  }
+  engine.threads = overrides.threads == 0 ? engine.threads : overrides.threads;
+  return engine;
+}
+
 host::ModelRequest read_infer(const Node& infer, const std::string& cache_dir,
                               const EngineOptions& overrides) {
   const bool is_short = infer.kind == Node::Kind::kScalar;
   if (!is_short) {
-    yaml::check_keys(infer, {"model", "backend", "threads", "lanes", "precision"}, {"gpu"});
+    yaml::check_keys(infer, {"model", "backend", "threads", "lanes", "precision", "gpu", "tuning"});
   }
   const Node& model = is_short ? infer : yaml::require(infer, "model", "nanodet");
   const std::string name = yaml::as_text(model);
   const auto resolve = [&] { return resolve_model(name, cache_dir, model.place.origin->folder); };
   host::ModelRequest request{.path = model.place.line == 0 ? resolve() : yaml::at(model, resolve)};
 
+  const EngineOptions engine = read_engine(infer, overrides);
   if (const Node* backend = infer.find("backend");
       backend != nullptr && overrides.backend.empty()) {
     const std::vector<std::string> wanted = as_names(*backend);
-    request.backends = yaml::at(*backend, [&] { return choose_backends(wanted); });
+    request.backends = yaml::at(*backend, [&] { return choose_backends(wanted, engine.gpu); });
   } else {
-    request.backends = choose_backends({overrides.backend.empty() ? "auto" : overrides.backend});
+    request.backends =
+        choose_backends({overrides.backend.empty() ? "auto" : overrides.backend}, engine.gpu);
   }
   yaml::read(infer, "lanes", request.lanes, yaml::as_integer, 1, 16);
-
-  EngineOptions engine;
-  yaml::read(infer, "precision", engine.precision, kPrecisions);
-  yaml::read(infer, "threads", engine.threads, yaml::as_integer, 1, 256);
-  engine.precision = overrides.precision.empty() ? engine.precision : overrides.precision;
-  engine.threads = overrides.threads == 0 ? engine.threads : overrides.threads;
   request.options = engine.model_options();
   return request;
 }

@@ -38,9 +38,27 @@ Json mean_latency(const PipelineTotals& now, const PipelineTotals& then) {
 Json to_json(const host::WorkerStatus& worker) {
   Json json = Json::object();
   json.set("backend", worker.backend).set("pid", worker.pid == 0 ? Json() : Json(worker.pid));
-  json.set("restarts", worker.restarts);
+  json.set("gpu", worker.gpu.empty() ? Json() : Json(worker.gpu)).set("restarts", worker.restarts);
   json.set("rss_mb", Json::rounded(resident_megabytes(worker.pid), 1));
   return json;
+}
+
+void add_backend(Json& json, const host::Whereabouts& model) {
+  json.set("backend", model.backend).set("backend_device", model.device);
+  json.set("backend_reason", log::scrub(model.reason));
+}
+
+void add_backends(Json& json, std::span<const host::Whereabouts> models) {
+  add_backend(json, models.front());
+  if (models.size() > 1) {
+    Json then = Json::array();
+    for (const host::Whereabouts& model : models.subspan(1)) {
+      Json item = Json::object();
+      add_backend(item.set("model", model.model), model);
+      then.push(std::move(item));
+    }
+    json.set("then", std::move(then));
+  }
 }
 
 }  // namespace
@@ -62,6 +80,7 @@ void Reporter::publish_changes(std::span<const PipelineReport> pipelines,
   bool changed = std::exchange(workers_, workers) != workers;
   for (const PipelineReport& pipeline : pipelines) {
     History& history = histories_[pipeline.name];
+    changed |= std::exchange(history.models, pipeline.models) != pipeline.models;
     if (history.seq == 0 || history.status != pipeline.status) {
       publish_status(pipeline, history);
       changed = true;
@@ -97,6 +116,7 @@ Json Reporter::pipeline_health(const PipelineReport& pipeline, const Sample& sin
   const auto recent = static_cast<double>(totals.frames - since.totals.frames);
   Json json = Json::object();
   json.set("state", name_of(pipeline.status.state));
+  add_backends(json, pipeline.models);
   json.set("fps", Json::rounded(recent == 0 ? 0 : recent / seconds_since(since.time), 2));
   json.set("latency_ms", mean_latency(totals, since.totals));
   json.set("frames", totals.frames).set("errors", totals.errors);

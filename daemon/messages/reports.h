@@ -10,7 +10,7 @@
 #include "daemon/messages/outlet.h"
 #include "daemon/messages/payloads.h"
 #include "pipeline/source/capture.h"
-#include "plugins/host/supervisor/device.h"
+#include "plugins/host/supervisor/supervised_model.h"
 
 namespace sightd {
 
@@ -39,6 +39,7 @@ struct PipelineReport {
   bool failed = false;  // It has ended before its time.
   PipelineTotals totals;
   SourceCounters source;
+  std::vector<host::Whereabouts> models;  // The first stage's, then the later ones'.
 };
 
 class Reporter {
@@ -65,6 +66,7 @@ class Reporter {
 
   struct History {
     PipelineStatus status;
+    std::vector<host::Whereabouts> models;
     uint64_t seq = 0;
     // Rates are measured from the earlier, so that they never cover just a moment.
     Sample earlier{Clock::now()};

@@ -29,6 +29,7 @@ Outcome CascadeRunner::finish(host::Turn turn) {
   try {
     if (outcome_.error.empty()) {
       outcome_.result = runner_.infer(std::move(turn), outcome_.latency);
+      outcome_.backend = runner_.backend();
       renew_allowances();
       run_later(frame_.image, outcome_.result, outcome_.latency);
     }

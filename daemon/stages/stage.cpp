@@ -67,7 +67,7 @@ void Stage::check_model(host::Turn turn) {
     for (const TensorType& type : inputs.types(preprocessor.type_for(size))) {
       buffers.push_back({.type = type});
     }
-    model_->prepare(std::move(turn), buffers);
+    backend_ = model_->prepare(std::move(turn), buffers).backend;
   }
   settings_ = std::move(settings);
 }
@@ -126,6 +126,15 @@ std::string Stage::trouble() const {
     if (const std::string more = stage.trouble(); !more.empty()) {
       all += fmt::format("{}{}: {}", all.empty() ? "" : "; ", stage.config_.model.path, more);
     }
+  }
+  return all;
+}
+
+std::vector<host::Whereabouts> Stage::whereabouts() const {
+  std::vector<host::Whereabouts> all{model_->whereabouts()};
+  for (const Stage& stage : later_) {
+    const std::vector<host::Whereabouts> more = stage.whereabouts();
+    all.insert(all.end(), more.begin(), more.end());
   }
   return all;
 }

@@ -32,6 +32,7 @@ class Stage {
   bool is_set_aside() const;
   void wait_for_retry() const;
   std::string trouble() const;
+  std::vector<host::Whereabouts> whereabouts() const;  // This stage's model first.
 
   // "det.onnx as dbnet on cpu_neon, then rec.onnx as ctc on cpu_neon"
   std::string describe() const;

@@ -39,9 +39,9 @@ void StageRunner::preprocess(const Image& image, Latency& latency) {
 }
 
 Result StageRunner::infer(host::Turn turn, Latency& latency) {
-  const host::Placement placement = turn.placement;
   Clock::time_point start = Clock::now();
-  model_.run(std::move(turn), inputs_, outputs_);
+  const host::Placement placement = model_.run(std::move(turn), inputs_, outputs_);
+  backend_ = placement.backend;
   latency.infer += milliseconds_since(start);
   start = Clock::now();
   Result result = decode(placement);

@@ -25,6 +25,9 @@ class StageRunner {
   // Infers on `turn`, gives the lane back, and decodes.
   Result infer(host::Turn turn, Latency& latency);
 
+  // Of the last infer() that returned. It isn't the turn's if that backend proved unavailable.
+  const std::string& backend() const { return backend_; }
+
  private:
   Result decode(const host::Placement& placement);
 
@@ -35,6 +38,7 @@ class StageRunner {
   host::SharedTensors inputs_;
   host::SharedTensors outputs_;
   std::vector<TensorView> views_;
+  std::string backend_;
   Mapping mapping_;  // Of the picture in hand.
 };
 

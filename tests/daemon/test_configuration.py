@@ -96,6 +96,7 @@ MISTAKES = [
     ),
     (GOOD.replace("squares", "gone.onnx"), "5:20: *gone.onnx: No such file"),
     (GOOD.replace("squares", "nanodet"), "5:20: *run: sightd pull nanodet"),
+    (GOOD.replace("squares", "squares, tuning: slow"), "5:37: *off, quick"),
     (GOOD.replace("squares", "squares, threads: 1.5"), "5:38: *whole number from 1 to 256"),
     (GOOD.replace("squares", "squares, backend: cpu-neon"), '5:38: *did you mean "cpu_neon"?'),
     ("pipelines: [yard]\n", "1:12: pipelines must be a map"),
@@ -216,6 +217,7 @@ def test_each_example_is_valid(sightd, tmp_path, example):
     (tmp_path / "video.mp4").touch()
     (tmp_path / "door.password").write_text("secret\n")
     sightd.environment["MQTT_PASSWORD"] = "secret"
+    sightd.environment["SIGHTD_OPENCL_LIBRARY"] = "/no/such/library.so"  # Tuning is slow.
     text = example.read_text()
     for content in (text, re.sub(r"(?m)^( *)#(?=[a-z_]+: )", r"\1", text)):
         (tmp_path / example.name).write_text(content)

@@ -176,6 +176,23 @@ def test_an_absent_camera_is_retried_at_under_one_percent_of_a_core(
     assert messages.latest("health")["pipelines"]["yard"]["source_failures"] > 1
 
 
+def test_tuning_outlasts_the_deadlines_of_the_worker_and_systemd(
+    sightd, colour_classifier, picture
+):
+    set_fault(colour_classifier, "tune_prepare")  # Three seconds, with lines of progress.
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        name = f"sightd-tuning-{os.getpid()}"
+        systemd.bind("\0" + name)
+        systemd.settimeout(PATIENCE)
+        sightd.environment["NOTIFY_SOCKET"] = "@" + name
+        yard = {"source": picture, "infer": {"model": colour_classifier, "backend": "faulty"}}
+        daemon = sightd.start({"yard": yard}, worker={"prepare_timeout": 1.5})
+        heard = list(iter(lambda: systemd.recv(4096), b"READY=1"))
+        assert heard.count(b"EXTEND_TIMEOUT_USEC=60000000") >= 3
+        assert daemon.wait() == 0
+    assert "hung" not in daemon.log and "classes" in daemon.results[0]
+
+
 def test_systemd_hears_ready_watchdog_and_stopping(sightd, new_broker, colour_classifier):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         name = f"sightd-test-{os.getpid()}"

@@ -164,6 +164,31 @@ def test_a_crashing_model_moves_to_its_next_backend(sightd, colour_classifier, t
     assert "moved to cpu_neon after 3 failures on faulty" in run.log
 
 
+@pytest.mark.parametrize("step", ["load", "prepare", "run"])
+def test_a_backend_that_declines_is_left_at_once(sightd, colour_classifier, tmp_path, step):
+    colours = ["red", "green", "blue"] * 2
+    pictures = write_colour_pictures(tmp_path / "in", colours)
+    set_fault(colour_classifier, f"decline_{step}")
+    yard = pipeline(pictures, colour_classifier, backend=["faulty", "cpu_neon"], lanes=3)
+    run = sightd.run("run", sightd.config({"yard": yard}))
+    assert [(answer(r), r["backend"]) for r in run.results] == [(c, "cpu_neon") for c in colours]
+    assert run.log.count("faulty was passed over: declining as asked; trying cpu_neon") == 1
+
+
+def test_a_backend_that_never_worked_does_not_degrade_a_model_that_recovers(
+    sightd, broker, camera, colour_classifier
+):
+    messages = broker.subscribe()
+    yard = pipeline(camera, colour_classifier, backend=["wrong_abi", "faulty"])
+    daemon = sightd.start({"yard": yard}, broker, worker={"retry_after": 0.2})
+    wait_for_good_result(daemon, messages)
+    set_fault(colour_classifier, "fail_run")
+    daemon.wait_for_log("set aside")
+    set_fault(colour_classifier, "")
+    wait_for_good_result(daemon, messages)
+    daemon.wait_until(lambda: messages.state("yard") == "running")
+
+
 def test_a_backend_named_by_the_flag_never_falls_back(sightd, colour_classifier, tmp_path):
     pictures = write_colour_pictures(tmp_path / "in", ["red"] * 8)
     set_fault(colour_classifier, "abort_run")

@@ -87,6 +87,7 @@ class Sightd:
     def __init__(self, folder):
         assert PROGRAM.exists(), f"{PROGRAM} is not built"
         self.folder = folder
+        self.launcher = []  # A command that is put before the program's.
         self._processes = []
         outside = ("XDG_", "NOTIFY_SOCKET", "WATCHDOG_", "CACHE_DIRECTORY", "STATE_DIRECTORY")
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith(outside)}
@@ -95,7 +96,7 @@ class Sightd:
 
     def spawn(self, *arguments, stdout=subprocess.PIPE):
         """Starts `sightd ARGUMENTS`."""
-        command = [PROGRAM, *map(str, arguments)]
+        command = [*self.launcher, PROGRAM, *map(str, arguments)]
         self._processes.append(Process(command, self.folder, self.environment, stdout))
         return self._processes[-1]
 

@@ -17,12 +17,17 @@ constexpr Clock::duration kLongestPause = 1s;
 constexpr Clock::duration kLongestPauseUnused = 30s;
 constexpr Clock::duration kHealthyLife = 60s;
 
+SupervisorOptions options_for(const BackendChoice& backend, SupervisorOptions options) {
+  options.backend_options = backend.options(std::move(options.backend_options));
+  return options;
+}
+
 }  // namespace
 
-Device::Device(std::string backend, const SupervisorOptions& options,
+Device::Device(BackendChoice backend, const SupervisorOptions& options,
                std::function<void()> on_change)
     : backend_(std::move(backend)),
-      options_(options),
+      options_(options_for(backend_, options)),
       on_change_(std::move(on_change)),
       thread_([this] { supervise(); }) {}
 
@@ -44,7 +49,7 @@ void Device::supervise() {
       return;
     }
     lock.unlock();
-    log::warning("the {} worker {}; starting another", backend_, fate);
+    log::warning("the {} worker {}; starting another", backend_.name, fate);
     on_change_();
 
     const auto longest = worker && worker->was_used() ? kLongestPause : kLongestPauseUnused;
@@ -61,7 +66,7 @@ std::shared_ptr<WorkerProcess> Device::start_worker() {
   std::shared_ptr<WorkerProcess> worker;
   std::string failure;
   try {
-    worker = std::make_shared<WorkerProcess>(backend_);
+    worker = std::make_shared<WorkerProcess>(backend_.name);
   } catch (const std::exception& error) {
     failure = error.what();
   }
@@ -130,7 +135,7 @@ void Device::stop() {
 
 WorkerStatus Device::status() const {
   const std::lock_guard lock(mutex_);
-  return {backend_, worker_ ? worker_->pid() : 0, restarts_};
+  return {backend_.name, worker_ ? worker_->pid() : 0, restarts_, backend_.gpu};
 }
 
 }  // namespace sightd::host

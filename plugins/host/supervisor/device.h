@@ -1,4 +1,4 @@
-// One backend's device: a thread that keeps its worker alive, and the fair queue for its lanes.
+// One device of a backend: a thread that keeps its worker alive, and the fair queue for its lanes.
 // Callable from any thread.
 #pragma once
 
@@ -18,6 +18,7 @@ struct WorkerStatus {
   std::string backend;
   int pid = 0;  // 0 between one worker and the next.
   int restarts = 0;
+  std::string gpu;  // As the user chose it, if at all.
 
   bool operator==(const WorkerStatus&) const = default;
 };
@@ -33,7 +34,7 @@ class Device {
   using Lease = std::unique_ptr<Lane, GiveBack>;
 
   // `on_change` is called, on the device's own thread, when status() has changed.
-  Device(std::string backend, const SupervisorOptions& options, std::function<void()> on_change);
+  Device(BackendChoice backend, const SupervisorOptions& options, std::function<void()> on_change);
   ~Device();
 
   void ensure_lanes(int count);
@@ -52,8 +53,8 @@ class Device {
   std::shared_ptr<WorkerProcess> start_worker();
   bool can_serve(bool alone) const;
 
-  const std::string backend_;
-  const SupervisorOptions& options_;
+  const BackendChoice backend_;
+  const SupervisorOptions options_;  // With this device's backend options.
   const std::function<void()> on_change_;
 
   mutable std::mutex mutex_;

@@ -55,7 +55,11 @@ const ModelInfo& Lane::load(int64_t model, const ModelRequest& request) {
     begin(Request::kLoad, model).text(request.path).pairs(request.options);
     request_.pairs(options_.backend_options);
     call({"loading the model", "load_timeout", options_.load_timeout}, {},
-         [&](MessageReader& reply) { models_.emplace(model, Loaded{reply.model_info()}); });
+         [&](MessageReader& reply) {
+           ModelInfo info = reply.model_info();
+           device_name_ = value_of(reply.pairs(), "device");
+           models_.emplace(model, Loaded{std::move(info)});
+         });
   }
   return models_.at(model).info;
 }
@@ -74,7 +78,7 @@ void Lane::prepare(int64_t model, std::span<const OutputBuffer> inputs) {
     request_.type(input.type);
     types.push_back(input.type);
   }
-  call({"preparing the model", "prepare_timeout", options_.prepare_timeout}, {},
+  call({"preparing the model", "prepare_timeout", options_.prepare_timeout, true}, {},
        [](MessageReader&) {});
   if (prepared.size() == kRememberedShapes) {
     prepared.pop_front();
@@ -111,12 +115,21 @@ MessageWriter& Lane::begin(Request request, int64_t model) {
   return request_.clear().number(static_cast<int64_t>(request)).number(model);
 }
 
+Channel::Status Lane::await_reply(const Step& step) {
+  const auto timeout = std::chrono::duration_cast<Clock::duration>(step.timeout);
+  for (Clock::time_point start = Clock::now();; start = worker_->last_progress()) {
+    const Channel::Status status = channel_.receive(start + timeout, worker_->abort_fd());
+    if (status != Channel::Status::kTimedOut || !step.tells_progress ||
+        worker_->last_progress() <= start) {
+      return status;
+    }
+  }
+}
+
 void Lane::call(const Step& step, std::span<const int> fds,
                 const std::function<void(MessageReader&)>& read_reply) {
-  const auto deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(step.timeout);
-  const Channel::Status status = channel_.send(request_.bytes(), fds)
-                                     ? channel_.receive(deadline, worker_->abort_fd())
-                                     : Channel::Status::kClosed;
+  const Channel::Status status =
+      channel_.send(request_.bytes(), fds) ? await_reply(step) : Channel::Status::kClosed;
   if (status == Channel::Status::kTimedOut) {
     lose_worker(step, fmt::format("hung for {:g} s (worker.{})", step.timeout.count(), step.key));
   }

@@ -25,6 +25,9 @@ class Lane {
 
   bool is_usable() const { return !worker_->is_ending(); }
 
+  // As the backend calls it, once a model is loaded.
+  const std::string& device_name() const { return device_name_; }
+
   // These two return at once if they have been done before.
   const ModelInfo& load(int64_t model, const ModelRequest& request);
   void prepare(int64_t model, std::span<const OutputBuffer> inputs);
@@ -37,6 +40,7 @@ class Lane {
     const char* doing;
     const char* key;
     Seconds timeout;
+    bool tells_progress = false;  // Each line of it starts the timeout again.
   };
 
   struct Loaded {
@@ -47,6 +51,7 @@ class Lane {
   MessageWriter& begin(Request request, int64_t model);
   void call(const Step& step, std::span<const int> fds,
             const std::function<void(MessageReader&)>& read_reply);
+  Channel::Status await_reply(const Step& step);
   [[noreturn]] void lose_worker(const Step& step, const std::string& reason);
   bool run_once(int64_t model, SharedTensors& inputs, SharedTensors& outputs);
 
@@ -54,6 +59,7 @@ class Lane {
   const SupervisorOptions& options_;
   Channel channel_;
   MessageWriter request_;
+  std::string device_name_;
   std::map<int64_t, Loaded> models_;
 };
 

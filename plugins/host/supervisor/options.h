@@ -5,14 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "plugins/api/backend.h"
+#include "plugins/host/backend_choice.h"
 
 namespace sightd::host {
 
 using Seconds = std::chrono::duration<double>;
 
 struct SupervisorOptions {
-  // A worker that takes longer than this over one request is killed.
+  // A worker that takes longer than this over one request is killed. Tuning may take any time, so
+  // that for preparing starts again with each line of progress.
   Seconds load_timeout{60};
   Seconds prepare_timeout{300};
   Seconds run_timeout{20};
@@ -25,9 +26,9 @@ struct SupervisorOptions {
 
 struct ModelRequest {
   std::string path;
-  Pairs options;                      // For Backend::load_model.
-  std::vector<std::string> backends;  // In order of preference; at least one.
-  int lanes = 1;                      // A device has as many as the most that a model asks for.
+  Pairs options;                        // For Backend::load_model.
+  std::vector<BackendChoice> backends;  // In order of preference; at least one.
+  int lanes = 1;                        // A device has as many as the most that a model asks for.
 
   bool operator==(const ModelRequest&) const = default;
 };

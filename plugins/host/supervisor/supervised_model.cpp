@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "plugins/host/supervisor/supervisor.h"
 
 namespace sightd::host {
@@ -29,13 +30,17 @@ bool have_same_tensors(const ModelInfo& a, const ModelInfo& b) {
 }  // namespace
 
 SupervisedModel::SupervisedModel(Supervisor& supervisor, int64_t id, ModelRequest request)
-    : supervisor_(supervisor), id_(id), request_(std::move(request)) {}
+    : supervisor_(supervisor),
+      id_(id),
+      request_(std::move(request)),
+      has_loaded_(request_.backends.size()) {}
 
 Turn SupervisedModel::take_turn() {
   for (;;) {
     Turn turn = place();
     try {
-      accept(turn.lane->load(id_, request_));
+      const ModelInfo& info = turn.lane->load(id_, request_);
+      accept(turn.placement, info, turn.lane->device_name());
       return turn;
     } catch (const Error& error) {
       if (!pass_over(turn.placement, error)) {
@@ -52,8 +57,8 @@ Turn SupervisedModel::place() {
     if (stopping_ || Clock::now() < retry_at_) {
       fail("{}", stopping_ ? "sightd is stopping" : failure_);
     }
-    Turn turn{{request_.backends[backend_], epoch_}};
-    turn.device = supervisor_.device(turn.placement.backend, request_.lanes);
+    Turn turn{{request_.backends[backend_].name, epoch_}};
+    turn.device = supervisor_.device(request_.backends[backend_], request_.lanes);
     // If this model was the last on its old device, that goes: outside the lock, as it takes time.
     std::shared_ptr<Device> previous = std::exchange(device_, turn.device);
     const bool suspect = strikes_ > 0;
@@ -73,7 +78,8 @@ Turn SupervisedModel::place() {
   }
 }
 
-void SupervisedModel::accept(const ModelInfo& info) {
+void SupervisedModel::accept(const Placement& placement, const ModelInfo& info,
+                             const std::string& device) {
   const std::lock_guard lock(mutex_);
   if (!info_) {
     info_ = info;
@@ -81,25 +87,37 @@ void SupervisedModel::accept(const ModelInfo& info) {
     fail("{} has other inputs or outputs than when it was first loaded; restart sightd to use it",
          request_.path);
   }
+  if (placement.epoch == epoch_) {
+    has_loaded_[backend_] = true;
+    device_name_ = device;
+  }
 }
 
-void SupervisedModel::prepare(Turn turn, std::span<const OutputBuffer> inputs) {
-  use(std::move(turn), [&](Lane& lane) { lane.prepare(id_, inputs); });
+Placement SupervisedModel::prepare(Turn turn, std::span<const OutputBuffer> inputs) {
+  return use(std::move(turn), [&](Lane& lane) { lane.prepare(id_, inputs); });
 }
 
-void SupervisedModel::run(Turn turn, SharedTensors& inputs, SharedTensors& outputs) {
-  use(std::move(turn), [&](Lane& lane) { lane.run(id_, inputs, outputs); });
+Placement SupervisedModel::run(Turn turn, SharedTensors& inputs, SharedTensors& outputs) {
+  return use(std::move(turn), [&](Lane& lane) { lane.run(id_, inputs, outputs); });
 }
 
-void SupervisedModel::use(Turn turn, const std::function<void(Lane&)>& call) {
-  try {
-    call(*turn.lane);
-  } catch (const Error& error) {
-    // An input that the model refuses says nothing about the backend's health.
-    if (error.kind() != ErrorKind::kBadInput) {
-      report_failure(turn.placement, error);
+Placement SupervisedModel::use(Turn turn, const std::function<void(Lane&)>& call) {
+  for (;;) {
+    try {
+      call(*turn.lane);
+      return turn.placement;
+    } catch (const Error& error) {
+      // An input that the model refuses says nothing about the backend's health.
+      if (error.kind() == ErrorKind::kBadInput) {
+        throw;
+      }
+      if (!pass_over(turn.placement, error)) {
+        report_failure(turn.placement, error);
+        throw;
+      }
     }
-    throw;
+    turn.lane.reset();  // The next turn may need this very lane.
+    turn = take_turn();
   }
 }
 
@@ -108,21 +126,38 @@ bool SupervisedModel::pass_over(const Placement& placement, const Error& error) 
   if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kUnavailable) {
     return false;
   }
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (placement.epoch != epoch_) {
     return true;
   }
   if (backend_ + 1 == request_.backends.size()) {
     return false;
   }
-  ++epoch_;
-  ++backend_;
-  strikes_ = 0;
-  log::info("{}; trying {}", error.what(), request_.backends[backend_]);
-  if (info_) {
-    fallback_ = fmt::format("moved to {}: {}", request_.backends[backend_], error.what());
+  const bool was_in_use = has_loaded_[backend_];
+  // Most machines have no GPU, and `auto` has nothing to say about that.
+  const log::Level level = was_in_use                              ? log::Level::kWarning
+                           : request_.backends[backend_].automatic ? log::Level::kDebug
+                                                                   : log::Level::kInfo;
+  std::string cause = error.what();
+  if (const std::string own = "backend " + placement.backend + ": "; cause.starts_with(own)) {
+    cause.erase(0, own.size());
   }
+  ++epoch_;
+  leave_backend("was passed over: " + cause);
+  const std::string& next = request_.backends[backend_].name;
+  log::write(level, fmt::format("{}: {}; trying {}", request_.path, left_.back(), next));
+  if (was_in_use) {
+    fallback_ = fmt::format("moved to {}, as {}", next, left_.back());
+  }
+  lock.unlock();
+  supervisor_.notify();
   return true;
+}
+
+void SupervisedModel::leave_backend(const std::string& reason) {
+  left_.push_back(request_.backends[backend_++].name + " " + reason);
+  device_name_.clear();
+  strikes_ = 0;
 }
 
 void SupervisedModel::report_failure(const Placement& placement, const Error& error) {
@@ -142,10 +177,10 @@ void SupervisedModel::report_failure(const Placement& placement, const Error& er
 
 void SupervisedModel::give_up_backend(const Error& error) {
   const std::string cause = fmt::format("after {} failures on {}: {}", kMaxStrikes,
-                                        request_.backends[backend_], error.what());
-  if (++backend_ < request_.backends.size()) {
-    strikes_ = 0;
-    failure_ = fallback_ = fmt::format("moved to {} {}", request_.backends[backend_], cause);
+                                        request_.backends[backend_].name, error.what());
+  if (backend_ + 1 < request_.backends.size()) {
+    leave_backend(fmt::format("was given up after {} failures: {}", kMaxStrikes, error.what()));
+    failure_ = fallback_ = fmt::format("moved to {} {}", request_.backends[backend_].name, cause);
   } else {
     const Seconds pause =
         supervisor_.options().retry_after * (1 << std::min(times_set_aside_++, kMaxDoublings));
@@ -153,6 +188,8 @@ void SupervisedModel::give_up_backend(const Error& error) {
     backend_ = 0;
     strikes_ = 1;  // It comes back as a suspect.
     fallback_.clear();
+    left_.clear();
+    device_name_.clear();
     failure_ = fmt::format("set aside for {:g} s {}", pause.count(), cause);
   }
   log::error("{} is {}", request_.path, failure_);
@@ -189,6 +226,11 @@ void SupervisedModel::wait_for_retry() {
 std::string SupervisedModel::trouble() const {
   const std::lock_guard lock(mutex_);
   return failure_.empty() ? fallback_ : failure_;
+}
+
+Whereabouts SupervisedModel::whereabouts() const {
+  const std::lock_guard lock(mutex_);
+  return {request_.path, request_.backends[backend_].name, device_name_, join(left_, "; ")};
 }
 
 void SupervisedModel::stop() {

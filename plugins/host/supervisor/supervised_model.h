@@ -2,7 +2,8 @@
 //
 // Each failure is a strike, and ten good runs in a row wipe them out. A model with a strike runs
 // alone on its device, so that the next crash is blamed on the right one. At three it moves to its
-// next backend; after the last it is set aside, and later starts again from the first.
+// next backend; after the last it is set aside, and later starts again from the first. A
+// backend that says it is unavailable is left at once.
 #pragma once
 
 #include <condition_variable>
@@ -31,6 +32,16 @@ struct Turn {
   Device::Lease lane;
 };
 
+// Which backend has a model, and why.
+struct Whereabouts {
+  std::string model;
+  std::string backend;
+  std::string device;  // As the backend calls it. Empty until the model is loaded there.
+  std::string reason;  // What became of the backends before it. Empty for the first.
+
+  bool operator==(const Whereabouts&) const = default;
+};
+
 class SupervisedModel {
  public:
   SupervisedModel(Supervisor& supervisor, int64_t id, ModelRequest request);
@@ -44,9 +55,10 @@ class SupervisedModel {
   // Valid, and constant, once take_turn() has succeeded.
   const ModelInfo& info() const { return *info_; }
 
-  // As Lane's. They give the lane back, and report their own failures.
-  void prepare(Turn turn, std::span<const OutputBuffer> inputs);
-  void run(Turn turn, SharedTensors& inputs, SharedTensors& outputs);
+  // As Lane's. They give the lane back, and report their own failures. If the backend turns out
+  // to be unavailable they do the work on the next, so they return where it was done.
+  Placement prepare(Turn turn, std::span<const OutputBuffer> inputs);
+  Placement run(Turn turn, SharedTensors& inputs, SharedTensors& outputs);
 
   // For the caller to say whether the outputs of a run made sense.
   void report_success(const Placement& placement);
@@ -60,13 +72,16 @@ class SupervisedModel {
   // Why the model isn't running as it should. Empty if it is.
   std::string trouble() const;
 
+  Whereabouts whereabouts() const;
+
   void stop();
 
  private:
   Turn place();
-  void accept(const ModelInfo& info);
-  void use(Turn turn, const std::function<void(Lane&)>& call);
+  void accept(const Placement& placement, const ModelInfo& info, const std::string& device);
+  Placement use(Turn turn, const std::function<void(Lane&)>& call);
   bool pass_over(const Placement& placement, const Error& error);
+  void leave_backend(const std::string& reason);
   void give_up_backend(const Error& error);
 
   Supervisor& supervisor_;
@@ -78,6 +93,9 @@ class SupervisedModel {
   bool stopping_ = false;
   std::optional<ModelInfo> info_;
   size_t backend_ = 0;
+  std::vector<bool> has_loaded_;  // For each backend, ever.
+  std::string device_name_;
+  std::vector<std::string> left_;  // For each backend before this one, why.
   std::shared_ptr<Device> device_;
   uint64_t epoch_ = 0;
   int strikes_ = 0;
@@ -85,7 +103,7 @@ class SupervisedModel {
   int times_set_aside_ = 0;
   Clock::time_point retry_at_;
   std::string failure_;   // The latest, until a run succeeds.
-  std::string fallback_;  // Why an earlier backend was given up.
+  std::string fallback_;  // Why a backend that had been in use was given up.
 };
 
 }  // namespace sightd::host

@@ -20,7 +20,7 @@ SupervisedModel& Supervisor::model(const ModelRequest& request) {
   return *models_.emplace_back(std::make_unique<SupervisedModel>(*this, models_.size(), request));
 }
 
-std::shared_ptr<Device> Supervisor::device(const std::string& backend, int lanes) {
+std::shared_ptr<Device> Supervisor::device(const BackendChoice& backend, int lanes) {
   const std::lock_guard lock(mutex_);
   if (stopping_) {
     fail("sightd is stopping");

@@ -1,4 +1,4 @@
-// Runs models in worker processes, one for each backend in use, so that a crash or a hang in a
+// Runs models in worker processes, one for each device in use, so that a crash or a hang in a
 // kernel or a driver never ends the caller. Callable from any thread.
 #pragma once
 
@@ -15,8 +15,8 @@ namespace sightd::host {
 
 class Supervisor {
  public:
-  // `on_change` is called, from any thread, when workers() or a model's trouble() may have
-  // changed. It must be quick, and must not call back.
+  // `on_change` is called, from any thread, when workers() or a model's trouble() or
+  // whereabouts() may have changed. It must be quick, and must not call back.
   explicit Supervisor(
       SupervisorOptions options, std::function<void()> on_change = [] {});
 
@@ -35,7 +35,7 @@ class Supervisor {
   void notify() const { on_change_(); }
 
   // A device, and so its worker, lasts as long as a model is placed on it.
-  std::shared_ptr<Device> device(const std::string& backend, int lanes);
+  std::shared_ptr<Device> device(const BackendChoice& backend, int lanes);
   std::vector<std::shared_ptr<Device>> devices() const;
 
   const SupervisorOptions options_;
@@ -43,7 +43,7 @@ class Supervisor {
 
   mutable std::mutex mutex_;
   bool stopping_ = false;
-  std::map<std::string, std::weak_ptr<Device>> devices_;
+  std::map<BackendChoice, std::weak_ptr<Device>> devices_;
   std::vector<std::unique_ptr<SupervisedModel>> models_;
 };
 

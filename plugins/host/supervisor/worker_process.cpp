@@ -83,6 +83,9 @@ void WorkerProcess::forward_log_lines() {
     while (control_->receive() == Channel::Status::kReceived) {
       MessageReader line(control_->message());
       const int64_t level = line.number(0, static_cast<int>(log::Level::kError));
+      if (level == static_cast<int>(log::Level::kInfo)) {
+        last_progress_ = Clock::now();
+      }
       log::write(static_cast<log::Level>(level), backend_ + ": " + line.text());
     }
   } catch (const std::exception& error) {

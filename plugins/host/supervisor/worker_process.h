@@ -34,6 +34,9 @@ class WorkerProcess {
   bool is_ending() const { return ending_; }
   bool was_used() const { return used_; }
 
+  // When the backend last logged a line of level info, as it does for each layer that it tunes.
+  Clock::time_point last_progress() const { return last_progress_; }
+
   // A socket to a new thread in the worker.
   Channel open_lane();
 
@@ -48,6 +51,7 @@ class WorkerProcess {
   pid_t pid_ = 0;
   std::atomic<bool> ending_ = false;
   std::atomic<bool> used_ = false;
+  std::atomic<Clock::time_point> last_progress_{};
 
   std::mutex mutex_;
   std::condition_variable reaped_;

@@ -49,7 +49,7 @@ class LaneServer {
     const Pairs model_options = request.pairs();
     Model& model = models_.load(id, path, model_options, request.pairs());
     sessions_.insert_or_assign(id, model.create_session({}));
-    reply_.model_info(model.info());
+    reply_.model_info(model.info()).pairs(models_.properties());
   }
 
   static void prepare(Session& session, MessageReader& request) {
@@ -95,6 +95,7 @@ Model& LoadedModels::load(int64_t id, const std::string& path, const Pairs& mode
   const std::lock_guard lock(mutex_);
   if (!backend_) {
     backend_ = load_backend(backend_name_, backend_options, log_);
+    properties_ = backend_->properties();
   }
   std::unique_ptr<Model>& model = models_[id];
   if (!model) {

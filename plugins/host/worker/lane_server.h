@@ -21,11 +21,15 @@ class LoadedModels {
   Model& load(int64_t id, const std::string& path, const Pairs& model_options,
               const Pairs& backend_options);
 
+  // The backend's, once a load has succeeded. Read without a lock, which a slow load may hold.
+  const Pairs& properties() const { return properties_; }
+
  private:
   const std::string backend_name_;
   const LogSink log_;
   std::mutex mutex_;
   std::unique_ptr<Backend> backend_;
+  Pairs properties_;
   std::map<int64_t, std::unique_ptr<Model>> models_;
 };
 

@@ -7,4 +7,14 @@ if(NOT SIGHTD_ENGINE_ONLY)
   target_sources(host_test PRIVATE worker_test.cpp)
   target_link_libraries(host_test PRIVATE sightd_supervisor)
   add_dependencies(host_test sightd-worker)
+
+  find_library(OPENCL_LIBRARY libOpenCL.so.1)
+  if(OPENCL_LIBRARY)
+    add_library(faulty_opencl MODULE faulty_opencl.cpp)
+    target_include_directories(faulty_opencl SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+    target_link_libraries(faulty_opencl PRIVATE
+                          -Wl,--no-as-needed ${OPENCL_LIBRARY} ${CMAKE_DL_LIBS})
+    set_target_properties(faulty_opencl PROPERTIES CXX_VISIBILITY_PRESET default
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  endif()
 endif()

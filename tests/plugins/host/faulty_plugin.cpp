@@ -51,6 +51,13 @@ class Faults {
       std::this_thread::sleep_for(1h);
     } else if (fault == "slow_" + step) {
       std::this_thread::sleep_for(200ms);
+    } else if (fault == "tune_" + step) {
+      for (int layer = 1; layer <= 10; ++layer) {
+        log_(log::Level::kInfo, fmt::format("tuning layer {}", layer));
+        std::this_thread::sleep_for(300ms);
+      }
+    } else if (fault == "decline_" + step) {
+      throw Error(ErrorKind::kUnavailable, "declining as asked");
     } else if (fault == "fail_" + step) {
       fail("failing as asked");
     } else if (fault == "refuse_" + step) {

@@ -72,7 +72,7 @@ class Worker : public testing::Test {
 
   test::TemporaryFolder folder_;
   Supervisor supervisor_{{}};
-  SupervisedModel& model_ = supervisor_.model({folder_.path("model"), {}, {"faulty"}, 3});
+  SupervisedModel& model_ = supervisor_.model({folder_.path("model"), {}, {{"faulty"}}, 3});
   SharedTensors outputs_;
 };
 
