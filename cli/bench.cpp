@@ -11,9 +11,9 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/checking/data_sets.h"
 #include "cli/checking/sample_inputs.h"
 #include "cli/engine_flags.h"
+#include "cli/kernel_counts.h"
 
 namespace sightd::cli {
 namespace {
@@ -32,6 +32,10 @@ double peak_rss_mb() {
 
 int64_t number_in(const Pairs& statistics, const char* key) {
   return std::strtoll(value_of(statistics, key).c_str(), nullptr, 10);
+}
+
+double device_mac_share(const Pairs& statistics) {
+  return std::strtod(value_of(statistics, "device_mac_share").c_str(), nullptr);
 }
 
 struct LayerTime {
@@ -96,7 +100,7 @@ class Bench final : public Command {
     Clock::time_point start = Clock::now();
     const auto model = open.backend->load_model(path, engine_.model_options());
     result.load_ms = milliseconds_since(start);
-    const std::vector<Tensor> inputs = choose_inputs(model->info());
+    const std::vector<Tensor> inputs = choose_inputs(model_, model->info(), shapes_);
     const std::vector<TensorView> views = views_of(inputs);
     const std::vector<TensorType> types(views.begin(), views.end());
     start = Clock::now();
@@ -120,20 +124,6 @@ class Bench final : public Command {
     std::sort(result.times.begin(), result.times.end());
     result.statistics = sessions[0]->statistics();
     return result;
-  }
-
-  // Real ones if they are at hand: the time of a step such as NMS depends on them.
-  std::vector<Tensor> choose_inputs(const ModelInfo& info) const {
-    std::vector<Tensor> stored =
-        read_tensors(fmt::format("{}/{}0", model_, kSetPrefix), "input", info.inputs.size());
-    if (!stored.empty() && shapes_.empty()) {
-      return stored;
-    }
-    const std::vector<TensorType> types = input_types(info, shapes_);
-    const auto has_type = [](const Tensor& a, const TensorType& b) { return a.type() == b; };
-    return std::equal(stored.begin(), stored.end(), types.begin(), types.end(), has_type)
-               ? std::move(stored)
-               : sample_inputs(types);
   }
 
   std::vector<double> time_runs(Session& session, const ModelInfo& info,
@@ -164,6 +154,10 @@ class Bench final : public Command {
     report.set("per_second", Json::rounded(result.per_second, 2));
     report.set("arena_bytes", number_in(result.statistics, "arena_bytes"));
     report.set("peak_rss_mb", Json::rounded(peak_rss_mb(), 1));
+    if (const auto kernels = KernelCounts::from(result.statistics)) {
+      report.set("kernels", kernels->json());
+      report.set("device_mac_share", Json::rounded(device_mac_share(result.statistics), 4));
+    }
     if (profile_) {
       Json layers = Json::array();
       for (const LayerTime& layer : layer_times(result.statistics)) {
@@ -184,20 +178,23 @@ class Bench final : public Command {
                           layer.macs == 0 ? "" : fmt::format("{:.1f}", rate),
                           printable(layer.summary), printable(layer.name));
     }
-    return text + fmt::format(
-                      "backend    {} ({}, {}) on {}\n"
-                      "threads    {} on each of {} lane{}\n"
-                      "load       {:.1f} ms\n"
-                      "inference  min {:.2f}, median {:.2f}, p99 {:.2f} ms; {:.1f} a second\n"
-                      "memory     arena {:.1f} MB, peak RSS {:.1f} MB",
-                      result.backend, value_of(result.properties, "isa", "-"),
-                      value_of(result.statistics, "precision", "-"),
-                      value_of(result.properties, "device"),
-                      value_of(result.statistics, "threads", "?"), lanes_, lanes_ == 1 ? "" : "s",
-                      result.load_ms, result.times.front(), result.percentile(0.5),
-                      result.percentile(0.99), result.per_second,
-                      static_cast<double>(number_in(result.statistics, "arena_bytes")) / (1 << 20),
-                      peak_rss_mb());
+    text += fmt::format(
+        "backend    {} ({}, {}) on {}\n"
+        "threads    {} on each of {} lane{}\n"
+        "load       {:.1f} ms\n"
+        "inference  min {:.2f}, median {:.2f}, p99 {:.2f} ms; {:.1f} a second\n"
+        "memory     arena {:.1f} MB, peak RSS {:.1f} MB",
+        result.backend, value_of(result.properties, "isa", "-"),
+        value_of(result.statistics, "precision", "-"), value_of(result.properties, "device"),
+        value_of(result.statistics, "threads", "?"), lanes_, lanes_ == 1 ? "" : "s", result.load_ms,
+        result.times.front(), result.percentile(0.5), result.percentile(0.99), result.per_second,
+        static_cast<double>(number_in(result.statistics, "arena_bytes")) / (1 << 20),
+        peak_rss_mb());
+    if (const auto kernels = KernelCounts::from(result.statistics)) {
+      text += fmt::format("\nkernels    {}; {:.1f}% of the MACs on the device", kernels->text(),
+                          100 * device_mac_share(result.statistics));
+    }
+    return text;
   }
 
   std::string model_;

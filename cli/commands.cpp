@@ -9,20 +9,22 @@ namespace sightd::cli {
 // Each is defined in the command's own file, as `extern const CommandEntry kName{...}`.
 extern const CommandEntry kVerify;
 extern const CommandEntry kBench;
+extern const CommandEntry kTune;
 #ifndef SIGHTD_ENGINE_ONLY
 extern const CommandEntry kRun;
 extern const CommandEntry kCheck;
 extern const CommandEntry kInfer;
 extern const CommandEntry kInspect;
 extern const CommandEntry kPull;
+extern const CommandEntry kDoctor;
 #endif
 
 std::span<const CommandEntry* const> commands() {
   static const std::vector<const CommandEntry*> table{
 #ifndef SIGHTD_ENGINE_ONLY
-      &kRun,    &kCheck, &kInfer, &kInspect, &kPull,
+      &kRun,    &kCheck, &kInfer, &kInspect, &kPull, &kDoctor,
 #endif
-      &kVerify, &kBench,
+      &kVerify, &kBench, &kTune,
   };
   return table;
 }

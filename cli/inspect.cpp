@@ -7,6 +7,7 @@
 #include "daemon/config/stage_config.h"
 #include "pipeline/preprocess/model_inputs.h"
 #include "pipeline/preprocess/preprocessor.h"
+#include "plugins/host/loader.h"
 
 namespace sightd::cli {
 namespace {
@@ -54,6 +55,9 @@ class Inspect final : public Command {
     const StageConfig config =
         read_stage_flags(model_, assignments_, engine_.cache_folder(), engine_);
     Report report{config.model.path};
+    if (engine_.is_automatic()) {
+      engine_.backend = host::automatic_backends().back();  // Nothing runs, so no driver is risked.
+    }
     // From a backend, which knows the outputs better than the file declares them.
     report.model =
         engine_.open_backend().backend->load_model(report.path, config.model.options)->info();

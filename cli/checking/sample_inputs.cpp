@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/checking/data_sets.h"
 
 namespace sightd::cli {
 namespace {
@@ -93,6 +94,20 @@ std::vector<Tensor> sample_inputs(const std::vector<TensorType>& types) {
     }
   }
   return tensors;
+}
+
+std::vector<Tensor> choose_inputs(const std::string& folder, const ModelInfo& model,
+                                  const std::vector<std::string>& shapes) {
+  std::vector<Tensor> stored =
+      read_tensors(fmt::format("{}/{}0", folder, kSetPrefix), "input", model.inputs.size());
+  if (!stored.empty() && shapes.empty()) {
+    return stored;
+  }
+  const std::vector<TensorType> types = input_types(model, shapes);
+  const auto has_type = [](const Tensor& a, const TensorType& b) { return a.type() == b; };
+  return std::equal(stored.begin(), stored.end(), types.begin(), types.end(), has_type)
+             ? std::move(stored)
+             : sample_inputs(types);
 }
 
 std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) {

@@ -15,6 +15,11 @@ std::vector<TensorType> input_types(const ModelInfo& model, const std::vector<st
 // Floats from 0 to 1, bytes over their whole range, and 1 for integers, which tend to be sizes.
 std::vector<Tensor> sample_inputs(const std::vector<TensorType>& types);
 
+// The first data set in `folder` if it agrees with `shapes`, since the time of a step such as NMS
+// depends on the values. Else made-up inputs.
+std::vector<Tensor> choose_inputs(const std::string& folder, const ModelInfo& model,
+                                  const std::vector<std::string>& shapes);
+
 std::vector<TensorView> views_of(const std::vector<Tensor>& tensors);
 
 }  // namespace sightd::cli

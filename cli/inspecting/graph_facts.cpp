@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "plugins/gpu/recipes/recipe.h"
 #include "plugins/graph/ir/summary.h"
 #include "plugins/graph/onnx/import.h"
 #include "plugins/graph/passes/passes.h"
@@ -49,6 +50,20 @@ int64_t weight_bytes(const Graph& graph) {
   return bytes;
 }
 
+void add_gpu_facts(PlanFacts& facts, const graph::MemoryPlan& planned) {
+  facts.off_gpu = facts.tail;
+  int64_t macs_left = 0;
+  for (const Node& node : planned.graph.nodes) {
+    if (!gpu::has_kernel(planned, node)) {
+      ++facts.off_gpu[operation_name(node)];
+      macs_left += count_macs(planned.graph, node);
+    }
+  }
+  if (macs_left > 0) {
+    facts.gpu_mac_share = 1 - static_cast<double>(macs_left) / static_cast<double>(facts.macs);
+  }
+}
+
 PlanFacts plan(Graph source, std::span<const TensorType> inputs) {
   compute_in_float(source);
   const graph::CutGraph cut = fold_constants(std::move(source), inputs);
@@ -64,6 +79,7 @@ PlanFacts plan(Graph source, std::span<const TensorType> inputs) {
       ++facts.fusions[operation_name(node) + fused];
     }
   }
+  add_gpu_facts(facts, planned);
   return facts;
 }
 

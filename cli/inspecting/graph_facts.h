@@ -23,6 +23,8 @@ struct PlanFacts {
   Counts fusions;  // Such as "Conv+silu".
   Counts plain;    // The operators that have no kernel.
   Counts tail;     // Those after the point where shapes depend on data, which are plain too.
+  Counts off_gpu;  // All that a GPU backend leaves to the CPU, the tail included.
+  double gpu_mac_share = 1;
 };
 
 struct GraphFacts {

@@ -88,6 +88,8 @@ class Page {
     if (!facts.tail.empty()) {
       counts("plain tail", facts.tail);
     }
+    line("on a GPU", fmt::format("{:.1f}% of the MACs", 100 * facts.gpu_mac_share));
+    counts("left to CPU", facts.off_gpu);
   }
 
   std::string text() const { return join(lines_, "\n"); }
@@ -189,6 +191,8 @@ std::string as_json(const Report& report) {
     json.set("weight_bytes", plan.weight_bytes).set("arena_bytes", plan.arena_bytes);
     json.set("on_kernels", object_of(plan.steps)).set("fusions", object_of(plan.fusions));
     json.set("plain", object_of(plan.plain)).set("plain_tail", object_of(plan.tail));
+    json.set("device_mac_share", Json::rounded(plan.gpu_mac_share, 4));
+    json.set("left_to_cpu", object_of(plan.off_gpu));
   }
   json.set("preprocess", settings_of(report.preprocess));
   json.set("postprocess", settings_of(report.postprocess));

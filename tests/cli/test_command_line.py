@@ -1,8 +1,10 @@
 """Help, the version, and mistakes on the command line."""
 
 import re
+import subprocess
 
 import pytest
+from support.program import PROGRAM
 
 
 def test_every_command_has_help_with_examples(sightd):
@@ -11,6 +13,11 @@ def test_every_command_has_help_with_examples(sightd):
     for command in commands:
         examples = sightd.run(command, "--help").output.partition("Examples:")[2]
         assert f"sightd {command} " in examples
+
+
+def test_the_program_needs_neither_openmp_nor_opencl():
+    needed = subprocess.check_output(["readelf", "--dynamic", PROGRAM], text=True)
+    assert "libc.so" in needed and "libgomp" not in needed and "OpenCL" not in needed
 
 
 def test_the_version_is_printed(sightd):

@@ -27,8 +27,10 @@ def test_it_shows_the_graph_even_when_the_settings_cannot_be_told(sightd, tmp_pa
     assert report["weight_bytes"] >= 4 * 27 * 4 and report["arena_bytes"] >= 10 * 20 * 4 * 4
     assert report["fusions"] == {"Conv+clamp": 1}
     assert (report["plain"], report["plain_tail"]) == ({"Sin": 1}, {"NonZero": 1})
+    assert (report["left_to_cpu"], report["device_mac_share"]) == ({"NonZero": 1, "Sin": 1}, 1)
     assert "set postprocess.type" in report["problem"]
     text = sightd.run("inspect", model).output
+    assert "left to CPU  1 NonZero, 1 Sin" in text
     assert "1 Conv+clamp" in text and "note: a\\x1b[2J\\x0ab" in text
 
 

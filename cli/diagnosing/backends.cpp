@@ -1,0 +1,88 @@
+#include "cli/diagnosing/backends.h"
+
+#include <cstring>
+
+#include "cli/checking/comparison.h"
+#include "plugins/host/loader.h"
+#include "plugins/host/supervisor/supervisor.h"
+
+namespace sightd::cli {
+namespace {
+
+constexpr double kTolerance = 0.001;
+
+host::ModelRequest request_for(const host::BackendChoice& backend, const SmallModel& model) {
+  return {model.path(), {{"precision", "fp32"}, {"tuning", "off"}}, {backend}};
+}
+
+std::string cause_of(const Error& error, const host::BackendChoice& backend) {
+  const std::string cause = error.what();
+  const std::string own = "backend " + backend.name + ": ";
+  return cause.starts_with(own) ? cause.substr(own.size()) : cause;
+}
+
+void infer(host::SupervisedModel& loaded, host::Turn turn, const SmallModel& model) {
+  const TensorView input = model.input();
+  host::SharedTensors inputs;
+  inputs.allocate(std::vector{input.bytes()});
+  inputs.buffers()[0].type = {input.dtype, input.shape};
+  std::memcpy(inputs.buffers()[0].memory.data(), input.data, input.bytes());
+  host::SharedTensors outputs;
+  loaded.run(std::move(turn), inputs, outputs);
+  if (outputs.buffers().size() != 1) {
+    fail("it gives {} outputs for a model that has one", outputs.buffers().size());
+  }
+  const std::vector<Difference> differences = compare_outputs(
+      std::vector{outputs.buffers()[0].view()}, std::vector{model.expected()}, kTolerance);
+  if (!differences[0].problem.empty()) {
+    fail("it computes a wrong answer: {}", differences[0].problem);
+  }
+}
+
+std::string why_not_automatic(const host::BackendChoice& named, const SmallModel& model,
+                              const host::SupervisorOptions& options) {
+  if (!host::is_own_backend(named.name)) {
+    return "it is not one of sightd's own";
+  }
+  const auto automatic = host::BackendChoice::of(named.name, named.gpu, true);
+  try {
+    if (automatic != named) {
+      host::Supervisor(options).model(request_for(automatic, model)).take_turn();
+    }
+    return "";
+  } catch (const Error& error) {
+    return cause_of(error, named);
+  }
+}
+
+}  // namespace
+
+BackendFinding try_backend(const host::BackendChoice& backend, const SmallModel& model,
+                           host::Seconds timeout) {
+  const host::SupervisorOptions options{timeout, timeout, timeout};
+  BackendFinding finding{backend};
+  bool is_loaded = false;
+  try {
+    host::Supervisor supervisor(options);
+    host::SupervisedModel& loaded = supervisor.model(request_for(backend, model));
+    host::Turn turn = loaded.take_turn();
+    is_loaded = true;
+    finding.device = loaded.whereabouts().device;
+    infer(loaded, std::move(turn), model);
+  } catch (const Error& error) {
+    finding.reason = cause_of(error, backend);
+    finding.refused_model = error.kind() == ErrorKind::kBadInput;
+    if (finding.refused_model) {
+      finding.reason =
+          "it refuses the test model; try `sightd check` with yours: " + finding.reason;
+    } else if (is_loaded || error.kind() != ErrorKind::kUnavailable) {
+      // A backend that declines to open says itself what it lacks.
+      finding.reason += "; update or reinstall its driver, or name another in infer.backend";
+    }
+    return finding;
+  }
+  finding.not_automatic = why_not_automatic(backend, model, options);
+  return finding;
+}
+
+}  // namespace sightd::cli

@@ -1,0 +1,25 @@
+// Finds out whether a backend works, by inferring in a worker, where its driver may safely die.
+#pragma once
+
+#include <string>
+
+#include "cli/diagnosing/small_model.h"
+#include "plugins/host/supervisor/options.h"
+
+namespace sightd::cli {
+
+struct BackendFinding {
+  host::BackendChoice backend;
+  std::string device;
+  std::string reason;          // What is wrong and how to mend it. Empty if it works.
+  bool refused_model = false;  // Another maker's may well work, with models in its own format.
+  std::string not_automatic;   // Why `auto` passes over a backend that works.
+
+  bool is_available() const { return reason.empty(); }
+};
+
+// Each step in the worker may take `timeout`. The kernel cache is neither read nor written.
+BackendFinding try_backend(const host::BackendChoice& backend, const SmallModel& model,
+                           host::Seconds timeout);
+
+}  // namespace sightd::cli
