@@ -43,7 +43,7 @@ def chosen_build(folder: Path | None) -> Build:
     if folder:
         return Build(folder.resolve())
     configure = ["--preset", "release", "-DSIGHTD_BENCH=ON", "--log-level=WARNING"]
-    targets = ["sightd", "sightd-worker", f"{BACKEND}_plugin", "fma_peak", "time_preprocess"]
+    targets = ["sightd", "sightd-worker", "opencl_plugin", "fma_peak", "time_preprocess"]
     for arguments in (configure, ["--build", "--preset", "release", "--target", *targets]):
         if subprocess.run(["cmake", *arguments], cwd=ROOT, stdout=sys.stderr).returncode != 0:
             raise Failure("the build failed; `scripts/install-packages build` gets what it needs")

@@ -15,15 +15,19 @@ function(sightd_test name)
     add_dependencies(${name} ${arg_NEEDS})
   endif()
   # OpenMP spins as briefly as it does in sightd.
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+  gtest_discover_tests(${name} TEST_PREFIX ${name}.
+                       DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES LABELS ${name} TIMEOUT 300 ENVIRONMENT GOMP_SPINCOUNT=3000)
 endfunction()
 
 add_subdirectory(support)
 add_subdirectory(base)
+add_subdirectory(plugins/conformance)
 add_subdirectory(plugins/cpu_neon)
+add_subdirectory(plugins/gpu)
 add_subdirectory(plugins/graph)
 add_subdirectory(plugins/host)
+add_subdirectory(plugins/opencl)
 add_subdirectory(regressions)
 
 if(NOT SIGHTD_ENGINE_ONLY)

@@ -68,14 +68,14 @@ class CpuEngine final : public graph::Engine {
 
   bool computes_in_float16() const override { return half_ != nullptr; }
 
-  std::unique_ptr<graph::Program> compile(const graph::MemoryPlan& plan) override {
+  std::unique_ptr<graph::Program> compile(graph::MemoryPlan plan) override {
     weights_.prune();
     auto program = std::make_unique<CpuProgram>();
     program->arena_bytes = plan.arena_bytes;
     program->precision = computes_in_float16() ? "fp16" : "fp32";
-    for (const graph::Node& node : plan.graph.nodes) {
+    plan.consume([&](const graph::Node& node) {
       program->steps.push_back(make_step({plan, node, kernels_, half_, weights_, threads_}));
-    }
+    });
     return program;
   }
 

@@ -16,8 +16,8 @@ class GpuEngine final : public graph::Engine {
 
   bool computes_in_float16() const override { return half_; }
 
-  std::unique_ptr<graph::Program> compile(const graph::MemoryPlan& plan) override {
-    std::unique_ptr<Program> program = compiler_.compile(plan);
+  std::unique_ptr<graph::Program> compile(graph::MemoryPlan plan) override {
+    std::unique_ptr<Program> program = compiler_.compile(std::move(plan));
     program->is_half = half_;
     return program;
   }

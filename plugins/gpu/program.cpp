@@ -65,7 +65,7 @@ Step Compiler::step_for(const graph::MemoryPlan& plan, const graph::Node& node,
   return step;
 }
 
-std::unique_ptr<Program> Compiler::compile(const graph::MemoryPlan& plan) {
+std::unique_ptr<Program> Compiler::compile(graph::MemoryPlan plan) {
   std::erase_if(uploaded_, [](const auto& entry) { return entry.second.expired(); });
   host_weights_.prune();
   auto program = std::make_unique<Program>();
@@ -75,9 +75,9 @@ std::unique_ptr<Program> Compiler::compile(const graph::MemoryPlan& plan) {
   outputs = graph::kArenaAlignment;
   program->inputs = lay_out(plan.graph, plan.graph.inputs, Space::kInputs, inputs);
   program->outputs = lay_out(plan.graph, plan.graph.outputs, Space::kOutputs, outputs);
-  for (const graph::Node& node : plan.graph.nodes) {
+  plan.consume([&](const graph::Node& node) {
     program->steps.push_back(step_for(plan, node, *program));
-  }
+  });
   return program;
 }
 

@@ -46,7 +46,7 @@ class Compiler {
  public:
   explicit Compiler(Device& device) : device_(device) {}
 
-  std::unique_ptr<Program> compile(const graph::MemoryPlan& plan);
+  std::unique_ptr<Program> compile(graph::MemoryPlan plan);
 
  private:
   Step step_for(const graph::MemoryPlan& plan, const graph::Node& node, const Program& program);

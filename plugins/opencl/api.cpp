@@ -8,6 +8,9 @@ namespace sightd::opencl {
 namespace {
 
 void* open_library() {
+  // PoCL would compile each kernel again for each work-group's shape, outside the binary that is
+  // cached, and so at every start.
+  ::setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
   // Never unloaded: a driver's threads outlive its contexts.
   constexpr int kFlags = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
   const char* named = std::getenv("SIGHTD_OPENCL_LIBRARY");

@@ -1,7 +1,5 @@
 #include "plugins/opencl/discovery.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
@@ -45,8 +43,6 @@ bool has_gpu_node() {
 
 // Those that can compile OpenCL C 1.2, in the drivers' order.
 std::vector<Found> list_devices(const Api& api) {
-  static std::mutex mutex;  // Two threads that race the first enumeration crash some drivers.
-  const std::lock_guard lock(mutex);
   std::array<cl_platform_id, kMostListed> platforms{};
   cl_uint platform_count = 0;
   if (api.clGetPlatformIDs(kMostListed, platforms.data(), &platform_count) != CL_SUCCESS ||
@@ -103,6 +99,8 @@ std::unique_ptr<gpu::Device> open_device(const Pairs& options) {
   if (automatic && !has_gpu_node()) {
     unavailable("this machine shows no GPU under /dev");
   }
+  static std::mutex mutex;  // Two threads that race the first enumeration crash some drivers.
+  const std::lock_guard lock(mutex);
   const Api api = Api::load();
   try {
     const std::vector<Found> devices = list_devices(api);

@@ -69,9 +69,11 @@ KERNEL void convolve(INPUT(in), WEIGHTS, INPUT(residual), OUTPUT(out), int pixel
 
   real4 sums[PIXELS][VECTORS];
   int at[PIXELS];
+#ifndef POINTWISE
   int top[PIXELS];
   int left[PIXELS];
   int start[PIXELS];
+#endif
   UNROLL for (int p = 0; p < PIXELS; ++p) {
     const int pixel = min(first_pixel + p, pixels - 1);
 #ifdef POINTWISE

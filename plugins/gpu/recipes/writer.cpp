@@ -80,8 +80,7 @@ Candidate& RecipeWriter::add(const Extent& items, const Extent& group,
 
 void RecipeWriter::add_any_group(const Extent& items, const std::vector<std::string>& defines,
                                  bool tables_are_images) {
-  // 64 work-items fill a wave of every mobile GPU. Few shapes are usual, because some drivers
-  // compile a kernel again for each.
+  // 64 work-items fill a wave of every mobile GPU.
   const Extent usual = items[1] == 1 ? Extent{64, 1} : items[0] < 4 ? Extent{1, 64} : Extent{4, 16};
   add(items, usual, defines).tables_are_images = tables_are_images;
   constexpr std::array<Extent, 5> kOthers{{{1, 64}, {4, 4}, {8, 16}, {16, 4}, {32, 8}}};

@@ -34,7 +34,7 @@ class Engine {
   virtual ~Engine() = default;
 
   virtual bool computes_in_float16() const = 0;
-  virtual std::unique_ptr<Program> compile(const MemoryPlan& plan) = 0;  // One call at a time.
+  virtual std::unique_ptr<Program> compile(MemoryPlan plan) = 0;  // One call at a time.
   virtual std::unique_ptr<Executor> create_executor(const Pairs& options) const = 0;
 };
 

@@ -267,6 +267,28 @@ int64_t MemoryPlan::span(ValueId id) const {
   return (shape.elements() / shape.back() - 1) * placements[id].row_stride + shape.back();
 }
 
+void MemoryPlan::consume(const std::function<void(const Node&)>& compile) {
+  std::vector<int> readers(graph.values.size());
+  const auto for_each_constant = [&](const Node& node, auto visit) {
+    for (const ValueId id : operands_of(node)) {
+      if (placements[id].space == Space::kConstant) {
+        visit(placements[id].index);
+      }
+    }
+  };
+  for (const Node& node : graph.nodes) {
+    for_each_constant(node, [&](ValueId id) { ++readers[id]; });
+  }
+  for (const Node& node : graph.nodes) {
+    compile(node);
+    for_each_constant(node, [&](ValueId id) {
+      if (--readers[id] == 0) {
+        graph.values[id].constant.reset();
+      }
+    });
+  }
+}
+
 MemoryPlan isolate(const MemoryPlan& plan, const Node& node) {
   MemoryPlan alone;
   Node& copy = alone.graph.nodes.emplace_back(node);

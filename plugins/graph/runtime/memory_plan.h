@@ -5,6 +5,8 @@
 // by lifetime. The graph's inputs and outputs stay in the caller's memory.
 #pragma once
 
+#include <functional>
+
 #include "plugins/graph/ir/graph.h"
 #include "plugins/graph/ir/walk.h"
 
@@ -32,6 +34,10 @@ struct MemoryPlan {
 
   Strides strides(ValueId id) const;
   int64_t span(ValueId id) const;  // The elements from its first to its last, with the gaps.
+
+  // Calls compile(node) for each in turn, and lets go of weights as soon as they are packed, so
+  // that a model is never in memory twice.
+  void consume(const std::function<void(const Node&)>& compile);
 };
 
 // No node's output overlaps its inputs. Refuses an arena over kMaxTensorBytes.

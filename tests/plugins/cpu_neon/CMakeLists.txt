@@ -1,7 +1,6 @@
-sightd_library(sightd_cpu_conformance
-  SOURCES allocations.cpp conformance.cpp guarded_engine.cpp
-  PUBLIC sightd_cpu sightd_model_builder sightd_test_support)
+sightd_library(sightd_cpu_paths
+  SOURCES allocations.cpp guarded_engine.cpp paths.cpp
+  PUBLIC sightd_conformance)
 
-sightd_test(cpu_kernels_test
-  SOURCES kernels_test.cpp quantised_test.cpp random_graphs_test.cpp session_test.cpp
-  LINK sightd_cpu_conformance)
+sightd_test(cpu_kernels_test SOURCES session_test.cpp winograd_test.cpp
+            LINK sightd_conformance_suite sightd_cpu_paths)

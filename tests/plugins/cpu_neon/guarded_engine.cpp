@@ -78,7 +78,7 @@ class GuardedEngine final : public graph::Engine {
 
   bool computes_in_float16() const override { return half_ != nullptr; }
 
-  std::unique_ptr<graph::Program> compile(const graph::MemoryPlan& plan) override {
+  std::unique_ptr<graph::Program> compile(graph::MemoryPlan plan) override {
     auto program = std::make_unique<GuardedProgram>();
     program->arena_bytes = static_cast<int64_t>(plan.arena_bytes);
     for (const graph::Node& node : plan.graph.nodes) {

@@ -4,7 +4,7 @@
 #include "plugins/cpu_neon/processor.h"
 #include "plugins/graph/runtime/onnx_model.h"
 #include "tests/plugins/cpu_neon/allocations.h"
-#include "tests/plugins/cpu_neon/conformance.h"
+#include "tests/plugins/cpu_neon/paths.h"
 #include "tests/support/errors.h"
 #include "tests/support/folders.h"
 

@@ -1,8 +1,7 @@
-// Each kernel by itself, over every remainder of its vectors and tiles, between guard pages.
+// Each kernel by itself, over every remainder of its vectors and tiles.
 #include <cmath>
-#include <set>
 
-#include "tests/plugins/cpu_neon/conformance.h"
+#include "tests/plugins/conformance/conformance.h"
 #include "tests/plugins/graph/planning.h"
 
 namespace sightd::test {
@@ -32,26 +31,6 @@ struct RandomWindow {
   Ints size;
 };
 
-// Activations in registers and after them, and residuals on either side, in turn.
-Var finish(ModelBuilder& m, Var y, int choice) {
-  const Shape s = m.shape(y);
-  const char* activation = choice % 2 == 0 ? "Relu" : "Tanh";
-  if (choice % 3 == 0) {
-    return m.add(activation, {y});
-  }
-  const Var residual = m.image(s[0], s[1], s[2], s[3]);
-  return choice % 3 == 1 ? m.add("Add", {m.add(activation, {y}), residual})
-                         : m.add(activation, {m.add("Add", {y, residual})});
-}
-
-std::string first_layer(const ModelBuilder& m) {
-  const auto model = load(m, 1);
-  const auto session = model->create_session({{"profile", "1"}});
-  OwnedOutputs(model->info()).run(*session, m.inputs());
-  const std::string layer = value_of(session->statistics(), "layer");
-  return layer.substr(0, layer.rfind('\t'));
-}
-
 TEST(Kernels, PointwiseConvolutionOfEveryRemainder) {
   for (int i = 0; i < 3 * kChannelSweep; ++i) {
     ModelBuilder m(i);
@@ -75,21 +54,6 @@ TEST(Kernels, ConvolutionOfAnyWindowGroupsAndInputLayout) {
     m.image_output(m.conv(x, groups * m.pick(1, 27), kernel, window.attributes));
     ASSERT_TRUE(matches_plain_operators(m)) << "seed " << seed;
   }
-}
-
-TEST(Kernels, WinogradConvolutionOfBothSizesAndEveryRemainder) {
-  std::set<std::string> methods;
-  for (int i = 0; i < 36; ++i) {
-    ModelBuilder m(i);
-    const Ints pads{m.pick(0, 2), m.pick(0, 2), m.pick(1, 2), m.pick(1, 2)};
-    const int64_t height = i % 4 == 0 ? 4 - pads[0] - pads[2] + 1 : m.pick(5, 9);
-    const Var x = m.image(1 + i % 5 / 4, 32 + i % 9, height, i % 9 == 1 ? 70 : m.pick(6, 14));
-    m.image_output(finish(m, m.conv(x, 33 + i % 17, {3, 3}, {{"pads", pads}}), i));
-    ASSERT_TRUE(matches_plain_operators(m)) << "case " << i;
-    const std::string layer = first_layer(m);
-    methods.insert(layer.substr(layer.rfind(' ')));
-  }
-  EXPECT_TRUE(methods.contains(" 2x2)") && methods.contains(" 4x4)"));
 }
 
 TEST(Kernels, ConvolutionToOneOrTwoChannelsOfEveryRemainder) {
@@ -266,7 +230,7 @@ TEST(Kernels, ANaNIsNotHiddenByAnActivation) {
                            "Tanh", "Gelu", "Softmax"}) {
     ModelBuilder m;
     m.output(m.add(type, {m.input(graph::tensor_of({13}, values))}));
-    const auto model = load(m, 1);
+    const auto model = load(m, targets()[0]);
     OwnedOutputs outputs(model->info());
     const TensorView result = outputs.run(*model->create_session({}), m.inputs())[0];
     EXPECT_TRUE(std::isnan(result.value_at(0)) && std::isnan(result.value_at(12))) << type;

@@ -1,11 +1,8 @@
-#include "tests/plugins/cpu_neon/conformance.h"
+#include "tests/plugins/conformance/conformance.h"
 
 #include <cmath>
 
-#include "plugins/cpu_neon/engine.h"
-#include "plugins/cpu_neon/processor.h"
 #include "plugins/graph/runtime/onnx_model.h"
-#include "tests/plugins/cpu_neon/guarded_engine.h"
 
 namespace sightd::test {
 namespace {
@@ -37,44 +34,48 @@ testing::AssertionResult are_close(std::span<const TensorView> actual,
 
 }  // namespace
 
-std::vector<Path> paths() {
-  std::vector<Path> all;
-  for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
-    all.push_back({kernels});
-  }
-  if (cpu::half_kernels() != nullptr) {
-    all.push_back({all[0].kernels, cpu::half_kernels()});
-  }
-  return all;
-}
-
-std::unique_ptr<Model> load(const ModelBuilder& model, int threads, const Path& path) {
-  return load_onnx_model(graph::import_onnx(model.bytes()),
-                         cpu::create_engine(*path.kernels, threads, path.half));
+std::unique_ptr<Model> load(const ModelBuilder& model, const Target& target) {
+  return load_onnx_model(graph::import_onnx(model.bytes()), target.create_engine());
 }
 
 testing::AssertionResult runs_rightly(Session& session, const Model& loaded,
-                                      const ModelBuilder& model, const Path& path) {
+                                      const ModelBuilder& model, bool is_half) {
   return are_close(OwnedOutputs(loaded.info()).run(session, model.inputs()), model.expected(),
-                   path.tolerance());
+                   is_half ? 0.02 : 1e-4);
 }
 
 testing::AssertionResult matches_plain_operators(const ModelBuilder& model) {
-  using Edge = GuardedBuffer::Edge;
   const graph::OnnxModel source = graph::import_onnx(model.bytes());
-  for (const Path& path : paths()) {
-    std::array engines{create_guarded_engine(*path.kernels, path.half, 1, Edge::kFront),
-                       create_guarded_engine(*path.kernels, path.half, 2, Edge::kBack),
-                       cpu::create_engine(*path.kernels, 3, path.half)};
-    for (size_t i = 0; i < engines.size(); ++i) {
-      const auto loaded = load_onnx_model(source, std::move(engines[i]));
-      auto result = runs_rightly(*loaded->create_session({}), *loaded, model, path);
-      if (!result) {
-        return result << ", on " << path.name() << " with " << i + 1 << " threads";
-      }
+  for (const Target& target : targets()) {
+    const auto loaded = load_onnx_model(source, target.create_engine());
+    auto result = runs_rightly(*loaded->create_session({}), *loaded, model, target.is_half);
+    if (!result) {
+      return result << ", on " << target.name;
     }
   }
   return testing::AssertionSuccess();
+}
+
+ModelBuilder small_detector(int64_t width) {
+  ModelBuilder m;
+  const Var stem = m.weights({6, 3, 3, 3}, -0.3F, 0.3F);
+  const Var depthwise = m.weights({6, 1, 3, 3}, -0.4F, 0.4F);
+  const Var pointwise = m.weights({5, 6, 1, 1}, -0.5F, 0.5F);
+  Var x = m.add("Conv", {m.input({1, 3, 5, width}, Shape{1, 3, 5, -1}), stem});
+  x = m.add("Conv", {m.add("Relu", {x}), depthwise}, {{"group", 6}});
+  m.output(m.add("Sigmoid", {m.add("Conv", {x, pointwise})}));
+  return m;
+}
+
+Var finish(ModelBuilder& model, Var sums, int choice) {
+  const Shape s = model.shape(sums);
+  const char* activation = choice % 2 == 0 ? "Relu" : "Tanh";
+  if (choice % 3 == 0) {
+    return model.add(activation, {sums});
+  }
+  const Var residual = model.image(s[0], s[1], s[2], s[3]);
+  return choice % 3 == 1 ? model.add("Add", {model.add(activation, {sums}), residual})
+                         : model.add(activation, {model.add("Add", {sums, residual})});
 }
 
 }  // namespace sightd::test

@@ -1,6 +1,6 @@
 // Quantised models, on the float kernels. Scales here are powers of two, which makes float sums as
 // exact as integer ones, so the results must be the plain operators' to the last step.
-#include "tests/plugins/cpu_neon/conformance.h"
+#include "tests/plugins/conformance/conformance.h"
 #include "tests/plugins/graph/planning.h"
 
 namespace sightd::test {

@@ -2,7 +2,7 @@
 // the passes fuse with what the memory plan nests, and reuse values so that neither is always safe.
 #include <cstdlib>
 
-#include "tests/plugins/cpu_neon/conformance.h"
+#include "tests/plugins/conformance/conformance.h"
 
 namespace sightd::test {
 namespace {

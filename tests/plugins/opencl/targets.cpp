@@ -1,0 +1,32 @@
+#include "tests/plugins/opencl/targets.h"
+
+#include <cstdlib>
+
+#include "plugins/opencl/discovery.h"
+#include "tests/support/folders.h"
+
+namespace sightd::test {
+
+std::unique_ptr<gpu::Device> open_test_device() {
+  const char* wanted = std::getenv("SIGHTD_TEST_GPU");
+  return opencl::open_device({{"gpu", wanted == nullptr ? "" : wanted}});
+}
+
+gpu::Library& shared_library() {
+  // Never destroyed: a driver may have gone by the time statics are.
+  static auto* const library = new gpu::Library(open_test_device(), build_path("../test-kernels"),
+                                                [](log::Level level, const std::string& message) {
+                                                  EXPECT_LT(level, log::Level::kWarning) << message;
+                                                });
+  return *library;
+}
+
+std::vector<Target> targets() {
+  const auto target = [](const char* name, bool half) {
+    return Target{name, [=] { return create_engine(shared_library(), gpu::Effort::kOff, half); },
+                  half};
+  };
+  return {target("opencl", false), target("opencl in fp16", true)};
+}
+
+}  // namespace sightd::test
