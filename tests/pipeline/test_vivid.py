@@ -199,3 +199,14 @@ def test_a_camera_may_be_absent_unplugged_stalled_and_faulty(machine, guest):
     assert guest.count_failures("cam", "") == failures
     frames = [result["frame"] for result in guest.mqtt.json("cam/results")]
     assert frames == sorted(set(frames))
+
+
+def test_doctor_lists_the_cameras(guest, machine):
+    plug_in(machine, [CAMERAS["yuyv"], CAMERAS["planar_nv12"]])
+    machine.run("mkdir -p /dev/v4l/by-id; ln -sf ../../video1 /dev/v4l/by-id/second")
+    doctor = f"'{PROGRAM}' doctor --json --backend cpu_neon --log-level error"
+    cameras = json.loads(machine.run(f"{doctor}; rm /dev/v4l/by-id/second"))["cameras"]
+    assert [(c["path"], c["name"], c["stable_path"], c["available"]) for c in cameras] == [
+        ("/dev/video0", "vivid", "", True),
+        ("/dev/video1", "vivid", "/dev/v4l/by-id/second", True),
+    ]

@@ -31,7 +31,7 @@ def test_working_backends_are_available(sightd, driver_cache):
         ("abort_open", "killed by SIGABRT", "reinstall its driver"),
         ("hang_open", "hung for 2 s", "reinstall its driver"),
         ("abort_read", "killed by SIGABRT", "reinstall its driver"),
-        ("wrong", "comparison with the CPU", "reinstall its driver"),
+        ("wrong_outputs", "computes a wrong answer", "reinstall its driver"),
     ],
 )
 def test_a_bad_driver_is_told_and_survived(sightd, driver_cache, fault, cause, remedy):

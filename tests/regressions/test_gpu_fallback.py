@@ -139,3 +139,22 @@ def test_each_device_has_one_worker_and_so_has_the_cpu(sightd, broker, camera, m
     assert health(messages, "a")["backend_device"].startswith("pthread")
     assert health(messages, "b")["backend_device"].startswith("basic")
     assert 'there is no OpenCL device "7"' in health(messages, "absent")["backend_reason"]
+
+
+def test_health_tells_of_a_later_stage_too(sightd, broker, camera, square_detector, model):
+    set_driver_fault(sightd, "missing")
+    first = {"model": square_detector, "backend": "cpu_neon"}
+    yard = {"source": camera, "infer": first, "then": {"infer": {"model": model, "backend": BOTH}}}
+    messages = broker.subscribe()
+    found = sightd.start({"yard": yard}, broker).wait_until(lambda: health(messages))
+    (later,) = found["then"]
+    assert found["backend_reason"] == "" and "no OpenCL library" in later["backend_reason"]
+    assert (later["model"], later["backend"]) == (str(model / "model.onnx"), "cpu_neon")
+
+
+def test_the_keys_reach_the_backend_and_the_flags_win(sightd, model, picture):
+    keys = ("--set=infer.backend=opencl", "--set=infer.gpu=7", "--set=infer.tuning=full")
+    command = ("infer", model, picture, *keys)
+    assert 'no OpenCL device "7"' in sightd.run(*command, status=1).log
+    assert "tuning layer" not in sightd.run(*command, "--gpu", 0, "--tuning", "off").log
+    assert "tuning layer" in sightd.run(*command, "--gpu", 0).log

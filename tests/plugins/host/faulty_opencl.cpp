@@ -38,6 +38,13 @@ Function* real(Function& /*own*/, const char* name) {
   return reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name));
 }
 
+// The backend's own comparison uses other buffers, and so misses a fault in these.
+bool holds_outputs(cl_mem buffer) {
+  cl_mem_flags flags = 0;
+  clGetMemObjectInfo(buffer, CL_MEM_FLAGS, sizeof flags, &flags, nullptr);
+  return (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
@@ -53,7 +60,8 @@ void* clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking
                          const cl_event* waits, cl_event* event, cl_int* status) {
   void* memory = real(clEnqueueMapBuffer, __func__)(queue, buffer, blocking, flags, offset, size,
                                                     wait_count, waits, event, status);
-  if (memory != nullptr && flags == CL_MAP_READ && strike("read") == "wrong") {
+  const std::string fault = memory != nullptr && flags == CL_MAP_READ ? strike("read") : "";
+  if (fault == "wrong" || (fault == "wrong_outputs" && holds_outputs(buffer))) {
     std::fill_n(static_cast<float*>(memory), size / sizeof(float), 12345.0F);
   }
   return memory;
