@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(sightd VERSION 0.1.0 LANGUAGES C CXX)
 
-option(SIGHTD_ENGINE_ONLY "Build only the plugins, their tests, `verify` and `bench`" OFF)
+option(SIGHTD_ENGINE_ONLY "Build only the plugins, their tests, `verify`, `bench` and `tune`" OFF)
 option(SIGHTD_TESTS "Build the tests" OFF)
 option(SIGHTD_BENCH "Build the programs that bench/ runs; the tests imply it" OFF)
 option(SIGHTD_WERROR "Treat warnings as errors" "$ENV{SIGHTD_WERROR}")

@@ -13,15 +13,16 @@ KERNEL void pool(INPUT(in), GLOBAL const float* shares, OUTPUT(out), int pixels,
   const int top = y * y_stride - y_pad;
   const int left = x * x_stride - x_pad;
   const int first_row = top < 0 ? top + (y_dilation - 1 - top) / y_dilation * y_dilation : top;
-  const int first_column = left < 0 ? left + (x_dilation - 1 - left) / x_dilation * x_dilation : left;
+  const int first_column =
+      left < 0 ? left + (x_dilation - 1 - left) / x_dilation * x_dilation : left;
   const int bottom = min(top + (y_kernel - 1) * y_dilation + 1, y_in);
   const int right = min(left + (x_kernel - 1) * x_dilation + 1, x_in);
   const int image = in_at + pixel / (y_out * x_out) * y_in * x_in * in_stride + channel;
   float4 total = SPLAT(averages ? 0.0f : -INFINITY);
   for (int row = first_row; row < bottom; row += y_dilation) {
     for (int column = first_column; column < right; column += x_dilation) {
-      const float4 value =
-          TO_FLOAT4(load_some(in + image + (row * x_in + column) * in_stride, channels - channel, 1));
+      const int at = image + (row * x_in + column) * in_stride;
+      const float4 value = TO_FLOAT4(load_some(in + at, channels - channel, 1));
       total = averages ? total + value : at_least(value, total);
     }
   }

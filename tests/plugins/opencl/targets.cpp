@@ -13,11 +13,13 @@ std::unique_ptr<gpu::Device> open_test_device() {
 }
 
 gpu::Library& shared_library() {
+  const char* folder = std::getenv("SIGHTD_TEST_KERNELS");
   // Never destroyed: a driver may have gone by the time statics are.
-  static auto* const library = new gpu::Library(open_test_device(), build_path("../test-kernels"),
-                                                [](log::Level level, const std::string& message) {
-                                                  EXPECT_LT(level, log::Level::kWarning) << message;
-                                                });
+  static auto* const library = new gpu::Library(
+      open_test_device(), folder != nullptr ? folder : build_path("../test-kernels"),
+      [](log::Level level, const std::string& message) {
+        EXPECT_LT(level, log::Level::kWarning) << message;
+      });
   return *library;
 }
 

@@ -8,8 +8,8 @@ namespace sightd::test {
 
 std::unique_ptr<gpu::Device> open_test_device();
 
-// Its binaries are kept beside the builds, for all tests and builds to share. A warning fails the
-// test, or a wrong kernel would only be passed over.
+// Its binaries are kept in $SIGHTD_TEST_KERNELS, or beside the builds for all of them to share. A
+// warning fails the test, or a wrong kernel would only be passed over.
 gpu::Library& shared_library();
 
 }  // namespace sightd::test

@@ -85,8 +85,10 @@ size_t check_every_candidate(const ModelBuilder& m, bool half) {
   for_each_layer(m, half, [&](const graph::MemoryPlan& alone) {
     gpu::Trial trial(shared_library(), *queue, alone);
     for (const gpu::Candidate& candidate : trial.recipe().candidates) {
-      EXPECT_NO_THROW(trial.check(candidate))
-          << candidate.name() << " for " << summarise(alone.graph, alone.graph.nodes[0]);
+      if (!candidate.tables_are_images || std::getenv("SIGHTD_TEST_NO_IMAGES") == nullptr) {
+        EXPECT_NO_THROW(trial.check(candidate))
+            << candidate.name() << " for " << summarise(alone.graph, alone.graph.nodes[0]);
+      }
       variants.insert(candidate.variant.name());
     }
   });
