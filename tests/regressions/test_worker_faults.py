@@ -175,6 +175,20 @@ def test_a_backend_that_declines_is_left_at_once(sightd, colour_classifier, tmp_
     assert run.log.count("faulty was passed over: declining as asked; trying cpu_neon") == 1
 
 
+@pytest.mark.parametrize("step", ["load", "prepare"])
+def test_a_backend_that_hangs_at_the_start_costs_one_deadline(
+    sightd, colour_classifier, tmp_path, step
+):
+    colours = ["red", "green", "blue"]
+    pictures = write_colour_pictures(tmp_path / "in", colours)
+    set_fault(colour_classifier, f"hang_{step}")
+    yard = pipeline(pictures, colour_classifier, backend=["faulty", "cpu_neon"])
+    run = sightd.run("run", sightd.config({"yard": yard}, worker={f"{step}_timeout": 2}))
+    assert [(answer(r), r["backend"]) for r in run.results] == [(c, "cpu_neon") for c in colours]
+    assert run.log.count("faulty: hanging in") == 1
+    assert f"passed over: the faulty worker hung for 2 s (worker.{step}_timeout)" in run.log
+
+
 def test_a_backend_that_never_worked_does_not_degrade_a_model_that_recovers(
     sightd, broker, camera, colour_classifier
 ):

@@ -54,7 +54,7 @@ const ModelInfo& Lane::load(int64_t model, const ModelRequest& request) {
   if (!models_.contains(model)) {
     begin(Request::kLoad, model).text(request.path).pairs(request.options);
     request_.pairs(options_.backend_options);
-    call({"loading the model", "load_timeout", options_.load_timeout}, {},
+    call({Request::kLoad, "loading the model", "load_timeout", options_.load_timeout}, {},
          [&](MessageReader& reply) {
            ModelInfo info = reply.model_info();
            device_name_ = value_of(reply.pairs(), "device");
@@ -78,7 +78,7 @@ void Lane::prepare(int64_t model, std::span<const OutputBuffer> inputs) {
     request_.type(input.type);
     types.push_back(input.type);
   }
-  call({"preparing the model", "prepare_timeout", options_.prepare_timeout, true}, {},
+  call({Request::kPrepare, "preparing the model", "prepare_timeout", options_.prepare_timeout}, {},
        [](MessageReader&) {});
   if (prepared.size() == kRememberedShapes) {
     prepared.pop_front();
@@ -105,9 +105,10 @@ bool Lane::run_once(int64_t model, SharedTensors& inputs, SharedTensors& outputs
   outputs.describe(request_);
   const int fds[] = {inputs.fd(), outputs.fd()};
   bool fitted = false;
-  call({"running the model", "run_timeout", options_.run_timeout}, fds, [&](MessageReader& reply) {
-    fitted = read_output_types(reply, models_.at(model).info, outputs.buffers());
-  });
+  call({Request::kRun, "running the model", "run_timeout", options_.run_timeout}, fds,
+       [&](MessageReader& reply) {
+         fitted = read_output_types(reply, models_.at(model).info, outputs.buffers());
+       });
   return fitted;
 }
 
@@ -119,7 +120,8 @@ Channel::Status Lane::await_reply(const Step& step) {
   const auto timeout = std::chrono::duration_cast<Clock::duration>(step.timeout);
   for (Clock::time_point start = Clock::now();; start = worker_->last_progress()) {
     const Channel::Status status = channel_.receive(start + timeout, worker_->abort_fd());
-    if (status != Channel::Status::kTimedOut || !step.tells_progress ||
+    // While preparing, each line of progress starts the timeout again.
+    if (status != Channel::Status::kTimedOut || step.request != Request::kPrepare ||
         worker_->last_progress() <= start) {
       return status;
     }
@@ -131,10 +133,15 @@ void Lane::call(const Step& step, std::span<const int> fds,
   const Channel::Status status =
       channel_.send(request_.bytes(), fds) ? await_reply(step) : Channel::Status::kClosed;
   if (status == Channel::Status::kTimedOut) {
-    lose_worker(step, fmt::format("hung for {:g} s (worker.{})", step.timeout.count(), step.key));
+    const Error hung = lose_worker(
+        step, fmt::format("hung for {:g} s (worker.{})", step.timeout.count(), step.key));
+    if (step.request == Request::kRun) {
+      throw Error(hung);
+    }
+    throw SetUpTimeout(hung);
   }
   if (status == Channel::Status::kClosed) {
-    lose_worker(step, "");
+    throw lose_worker(step, "");
   }
 
   std::optional<Error> reported;
@@ -146,18 +153,18 @@ void Lane::call(const Step& step, std::span<const int> fds,
     }
     reported.emplace(static_cast<ErrorKind>(kind), reply.text());
   } catch (const Error& error) {
-    lose_worker(step, fmt::format("sent a bad reply ({})", error.what()));
+    throw lose_worker(step, fmt::format("sent a bad reply ({})", error.what()));
   }
   if (reported->kind() == ErrorKind::kDeviceLost) {
-    lose_worker(step, fmt::format("lost its device ({})", reported->what()));
+    throw lose_worker(step, fmt::format("lost its device ({})", reported->what()));
   }
   throw Error(*reported);
 }
 
-void Lane::lose_worker(const Step& step, const std::string& reason) {
+Error Lane::lose_worker(const Step& step, const std::string& reason) {
   worker_->end(reason);
-  throw Error(ErrorKind::kDeviceLost, fmt::format("the {} worker {} while {}", worker_->backend(),
-                                                  worker_->wait_for_fate(), step.doing));
+  return Error(ErrorKind::kDeviceLost, fmt::format("the {} worker {} while {}", worker_->backend(),
+                                                   worker_->wait_for_fate(), step.doing));
 }
 
 }  // namespace sightd::host

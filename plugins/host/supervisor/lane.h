@@ -12,12 +12,19 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "plugins/host/ipc/message.h"
 #include "plugins/host/ipc/shared_tensors.h"
 #include "plugins/host/supervisor/options.h"
 #include "plugins/host/supervisor/worker_process.h"
 
 namespace sightd::host {
+
+// The worker missed the deadline for loading or preparing a model.
+class SetUpTimeout : public Error {
+ public:
+  explicit SetUpTimeout(const Error& error) : Error(error) {}
+};
 
 class Lane {
  public:
@@ -37,10 +44,10 @@ class Lane {
 
  private:
   struct Step {
+    Request request;
     const char* doing;
     const char* key;
     Seconds timeout;
-    bool tells_progress = false;  // Each line of it starts the timeout again.
   };
 
   struct Loaded {
@@ -52,7 +59,7 @@ class Lane {
   void call(const Step& step, std::span<const int> fds,
             const std::function<void(MessageReader&)>& read_reply);
   Channel::Status await_reply(const Step& step);
-  [[noreturn]] void lose_worker(const Step& step, const std::string& reason);
+  Error lose_worker(const Step& step, const std::string& reason);
   bool run_once(int64_t model, SharedTensors& inputs, SharedTensors& outputs);
 
   std::shared_ptr<WorkerProcess> worker_;

@@ -121,9 +121,11 @@ Placement SupervisedModel::use(Turn turn, const std::function<void(Lane&)>& call
   }
 }
 
-// Returns true if the error was one that no retry can mend, and there is another backend to try.
+// Returns true if the error was one that is not worth a retry, and there is another backend to try.
 bool SupervisedModel::pass_over(const Placement& placement, const Error& error) {
-  if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kUnavailable) {
+  // A retry might mend a hang, but each would keep the pipeline blind for minutes.
+  const bool hung = dynamic_cast<const SetUpTimeout*>(&error) != nullptr;
+  if (!hung && error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kUnavailable) {
     return false;
   }
   std::unique_lock lock(mutex_);
@@ -133,9 +135,9 @@ bool SupervisedModel::pass_over(const Placement& placement, const Error& error) 
   if (backend_ + 1 == request_.backends.size()) {
     return false;
   }
-  const bool was_in_use = has_loaded_[backend_];
+  const bool is_fault = hung || has_loaded_[backend_];
   // Most machines have no GPU, and `auto` has nothing to say about that.
-  const log::Level level = was_in_use                              ? log::Level::kWarning
+  const log::Level level = is_fault                                ? log::Level::kWarning
                            : request_.backends[backend_].automatic ? log::Level::kDebug
                                                                    : log::Level::kInfo;
   std::string cause = error.what();
@@ -146,7 +148,7 @@ bool SupervisedModel::pass_over(const Placement& placement, const Error& error) 
   leave_backend("was passed over: " + cause);
   const std::string& next = request_.backends[backend_].name;
   log::write(level, fmt::format("{}: {}; trying {}", request_.path, left_.back(), next));
-  if (was_in_use) {
+  if (is_fault) {
     fallback_ = fmt::format("moved to {}, as {}", next, left_.back());
   }
   lock.unlock();

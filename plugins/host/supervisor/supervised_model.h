@@ -3,7 +3,7 @@
 // Each failure is a strike, and ten good runs in a row wipe them out. A model with a strike runs
 // alone on its device, so that the next crash is blamed on the right one. At three it moves to its
 // next backend; after the last it is set aside, and later starts again from the first. A
-// backend that says it is unavailable is left at once.
+// backend that says it is unavailable, or hangs in loading or preparing, is left at once.
 #pragma once
 
 #include <condition_variable>
