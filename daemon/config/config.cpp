@@ -121,6 +121,10 @@ Config read_config(const std::string& path, const EngineOptions& overrides) {
     set_cache_dir(config, yaml::as_path(*folder));
   }
   yaml::read(root, "mqtt", config.mqtt, read_mqtt);
+  // MQTT 3.1.1 sends no password without a user name.
+  if (config.mqtt && !config.mqtt->password.empty() && config.mqtt->username.empty()) {
+    config.mqtt->username = config.device;
+  }
   if (const Node* worker = root.find("worker")) {
     read_worker(*worker, config.worker);
   }

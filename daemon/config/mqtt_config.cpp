@@ -171,9 +171,6 @@ MqttOptions read_mqtt(const Node& section) {
   if (!options.ca_file.empty() && !options.tls) {
     yaml::refuse_at(section.find("ca_file")->key_place, "mqtt.ca_file needs an mqtts:// url");
   }
-  if (!options.password.empty() && options.username.empty()) {
-    yaml::refuse_at(section.key_place, "mqtt has a password, so it needs a username too");
-  }
   return options;
 }
 

@@ -82,7 +82,6 @@ MISTAKES = [
     (GOOD + "mqtt: {url: 'mqtt://me:hunter2@h:99999'}\n", "6:13: *port"),
     (GOOD + "mqtt:\n", '6:1: mqtt needs the key "url"'),
     (with_mqtt("password: ${X}"), '6:*put "${NAME}" in quotes'),
-    (with_mqtt("password: hunter2"), "6:1: *needs a username"),
     (with_mqtt("password: a, password_file: b"), "6:*both password and password_file"),
     (with_mqtt("topic_prefix: 'a/#'"), "6:*can't be in an MQTT topic"),
     (with_mqtt("ca_file: gone.pem"), "6:*gone.pem"),

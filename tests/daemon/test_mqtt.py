@@ -177,6 +177,13 @@ def test_the_password_is_used_and_never_shown(sightd, new_broker, yard, tmp_path
     assert daemon.status is None
 
 
+def test_a_password_alone_logs_in_as_the_device(sightd, new_broker, yard, tmp_path):
+    subprocess.run(["mosquitto_passwd", "-c", "-b", tmp_path / "users", "box", "s3"], check=True)
+    broker = new_broker(f"password_file {tmp_path / 'users'}").start()
+    sightd.run("run", sightd.config(yard(), broker, mqtt={"password": "s3"}))
+    assert broker.log.count("u'box'") == 1
+
+
 def write_certificate(folder, name):
     key, certificate = folder / f"{name}.key", folder / f"{name}.pem"
     options = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
