@@ -146,7 +146,7 @@ void Pipeline::deliver(Outlet& outlet, const Job& job, const Outcome& outcome) {
   if (stopping_) {
     return;
   }
-  record(outcome);
+  record(job.frame, outcome);
   lock.unlock();
   if (config_.publish_results) {
     outlet.publish(config_.name + "/results", std::move(payload),
@@ -157,8 +157,13 @@ void Pipeline::deliver(Outlet& outlet, const Job& job, const Outcome& outcome) {
   changed_.notify_all();
 }
 
-void Pipeline::record(const Outcome& outcome) {
+void Pipeline::record(const Frame& frame, const Outcome& outcome) {
   totals_.add(outcome);
+  const bool refused = !outcome.error.empty() && frame.error.empty() && stage_.trouble().empty();
+  if (std::string refusal = refused ? outcome.error : ""; refusal != refusal_) {
+    refusal_ = std::move(refusal);
+    on_change_();
+  }
   if (std::exchange(last_error_, outcome.error) != outcome.error && !outcome.error.empty()) {
     log::warning("{}: {}", config_.name, outcome.error);
   }
@@ -209,8 +214,8 @@ void Pipeline::describe_state(PipelineReport& report) const {
     report.status = {PipelineState::kEnded, stopping_ ? "sightd was stopped" : source.reason};
   } else if (source.state == SourceState::kNoSource) {
     report.status = {PipelineState::kNoSource, source.reason};
-  } else if (!trouble.empty()) {
-    report.status = {PipelineState::kDegraded, trouble};
+  } else if (!trouble.empty() || !refusal_.empty()) {
+    report.status = {PipelineState::kDegraded, trouble.empty() ? refusal_ : trouble};
   } else if (source.state != SourceState::kStarting) {
     report.status = {PipelineState::kRunning};
   }

@@ -55,7 +55,7 @@ class Pipeline {
   void serve(Outlet& outlet);
   std::optional<Job> next_job(CascadeRunner& runner);
   void deliver(Outlet& outlet, const Job& job, const Outcome& outcome);
-  void record(const Outcome& outcome);
+  void record(const Frame& frame, const Outcome& outcome);
   void give_up(const std::string& reason);
   void abort(const std::string& reason);
   void describe_state(PipelineReport& report) const;
@@ -78,6 +78,7 @@ class Pipeline {
   bool ended_ = false;
   std::string trouble_;  // Why it can't start yet.
   std::string failure_;  // Why it was given up.
+  std::string refusal_;  // Why the last frame failed, if no model was blamed for it.
   std::string last_error_;
   PipelineTotals totals_;
 

@@ -51,6 +51,7 @@ def test_the_frame_that_crashes_is_reported_and_never_replayed(sightd, colour_cl
         ("hang_run", "hung for 1 s (worker.run_timeout)"),
         ("lose_run", "the device fell off the bus"),
         ("fail_run", "failing as asked"),
+        ("refuse_run", "refusing as asked"),
         ("babble_run", "sent a bad reply"),
         ("overflow", "doesn't fit"),
         ("wrong_type", "int32"),
