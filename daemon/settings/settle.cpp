@@ -59,6 +59,12 @@ Layer exported_keys(const SettingSources& sources, const ModelInfo& model) {
   return layer;
 }
 
+// Taken for a plain classifier, it would leave upside-down lines to be read as nonsense.
+bool may_be_direction(const ModelInfo& model) {
+  const Shape& scores = model.outputs[0].shape;
+  return picture_layout_of(model).value().size.empty() && scores.rank() == 2 && scores[1] == 2;
+}
+
 std::string choose_type(const Layer& keys, const ModelInfo& model) {
   const Node* named = keys.postprocess.find("type");
   std::string type = named != nullptr ? as_type(*named) : detect_postprocess_type(model);
@@ -70,6 +76,11 @@ std::string choose_type(const Layer& keys, const ModelInfo& model) {
     refuse(
         "its outputs ({}) don't tell what kind of model it is; set postprocess.type to one of {}",
         join(outputs, ", "), join(postprocess_type_names(), ", "));
+  }
+  if (named == nullptr && type == "classify" && may_be_direction(model)) {
+    refuse(
+        "it tells two classes apart at any size; set postprocess.type to direction if it turns "
+        "lines of text, else to classify");
   }
   return type;
 }

@@ -124,6 +124,14 @@ def test_a_mistake_in_a_later_stage_is_refused(sightd, ocr, picture, keys, messa
     assert message in sightd.refusal("infer", ocr[0], picture, *flags)
 
 
+def test_what_may_be_a_direction_model_is_not_taken_for_a_classifier(sightd, tmp_path, picture):
+    model = write_fixed_outputs(tmp_path / "m", {"p": [[0.25, 0.75]]}, {"x": [1, 3, "h", "w"]})
+    assert "set postprocess.type to direction" in sightd.refusal("infer", model, picture)
+    for kind, label in (("direction", "180"), ("classify", "1")):
+        keys = {"preprocess": {"size": "192x48"}, "postprocess": {"type": kind}}
+        assert sightd.infer(model, picture, **keys)["classes"][0]["label"] == label
+
+
 def test_a_recogniser_needs_a_dictionary(sightd, tmp_path, picture):
     reader = text_models.write_reader(tmp_path / "bare", metadata={})
     assert "set postprocess.dictionary" in sightd.refusal("infer", reader, picture)
