@@ -177,7 +177,14 @@ std::string resolve_model(const std::string& model, const std::string& cache_dir
   }
   const CatalogueEntry* entry = find_in_catalogue(model);
   if (entry == nullptr) {
-    refuse("cannot read the model {}: {}", path.string(), error.message());
+    std::vector<std::string> names;
+    for (const CatalogueEntry& known : catalogue()) {
+      names.emplace_back(known.name);
+    }
+    const bool is_path = model.find_first_of("./") != model.npos;
+    const std::string nearest = is_path ? "" : nearest_spelling(model, names);
+    refuse("cannot read the model {}: {}{}", path.string(), error.message(),
+           nearest.empty() ? "" : fmt::format("; did you mean \"{}\"?", nearest));
   }
   const fs::path pulled = fs::path(pulled_folder(*entry, cache_dir)) / "model.onnx";
   if (!fs::exists(pulled, error)) {

@@ -102,6 +102,17 @@ void assign(Node& map, std::string_view path, Node value) {
   map.put(std::move(value));
 }
 
+// A pattern such as [A-Z]+ is the usual way to get here with something that isn't YAML.
+Node parse_assigned(const std::string& key, const std::string& value) {
+  try {
+    return yaml::parse_flag(value, "--set");
+  } catch (const Error& error) {
+    refuse(
+        "{}; the value of {} is read as YAML, so put text in quotes of its own: --set \"{}='...'\"",
+        error.what(), key, key);
+  }
+}
+
 class StageReader {
  public:
   StageReader(const std::string& cache_dir, const EngineOptions& overrides)
@@ -165,8 +176,8 @@ StageConfig read_stage_flags(const std::string& model, const std::vector<std::st
     if (equals == assignment.npos || equals > yaml::kMaxKeyBytes) {
       refuse("--set must be KEY=VALUE, as in postprocess.score=0.5, but is \"{}\"", assignment);
     }
-    assign(section, std::string_view(assignment).substr(0, equals),
-           yaml::parse_flag(assignment.substr(equals + 1), "--set"));
+    const std::string key = assignment.substr(0, equals);
+    assign(section, key, parse_assigned(key, assignment.substr(equals + 1)));
   }
   yaml::assign_paths(section, "");
   yaml::check_keys(section, {"preprocess", "infer", "postprocess", "then"});

@@ -34,6 +34,7 @@ def test_set_changes_a_key_wherever_it_stands(sightd, square_detector, pictures)
         ("postprocess.scor=1", '--set: unknown key "scor" in postprocess; did you mean "score"?'),
         ("postprocess.score=2", "--set: postprocess.score must be a number from 0 to 1"),
         ("postprocess.score", "--set must be KEY=VALUE"),
+        ("postprocess.pattern=[A-Z]+", "--set \"postprocess.pattern='...'\""),
         ("postprocess.type=classify", "classify"),
     ],
 )

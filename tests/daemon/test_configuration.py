@@ -94,6 +94,7 @@ MISTAKES = [
         '3:3: pipelines.yard needs the key "infer"',
     ),
     (GOOD.replace("squares", "gone.onnx"), "5:20: *gone.onnx: No such file"),
+    (GOOD.replace("squares", "yolox_nano"), '5:20: *No such file*did you mean "yolox-nano"?'),
     (GOOD.replace("squares", "nanodet"), "5:20: *run: sightd pull nanodet"),
     (GOOD.replace("squares", "squares, tuning: slow"), "5:37: *off, quick"),
     (GOOD.replace("squares", "squares, threads: 1.5"), "5:38: *whole number from 1 to 256"),
