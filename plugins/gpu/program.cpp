@@ -75,9 +75,8 @@ std::unique_ptr<Program> Compiler::compile(graph::MemoryPlan plan) {
   outputs = graph::kArenaAlignment;
   program->inputs = lay_out(plan.graph, plan.graph.inputs, Space::kInputs, inputs);
   program->outputs = lay_out(plan.graph, plan.graph.outputs, Space::kOutputs, outputs);
-  plan.consume([&](const graph::Node& node) {
-    program->steps.push_back(step_for(plan, node, *program));
-  });
+  plan.consume(
+      [&](const graph::Node& node) { program->steps.push_back(step_for(plan, node, *program)); });
   return program;
 }
 

@@ -100,7 +100,8 @@ void Trial::compute_expected() {
     addresses.push_back(floats.emplace_back(as_floats(operands_[id].view())).data());
   }
   cpu::WeightPool weights;
-  const cpu::Step step = cpu::make_step({plan, node, *cpu::supported_kernels()[0], nullptr, weights, 1});
+  const cpu::Step step =
+      cpu::make_step({plan, node, *cpu::supported_kernels()[0], nullptr, weights, 1});
   Tensor scratch(TensorType{DType::kUint8, {static_cast<int64_t>(step.scratch_bytes)}});
   step.run_all({.outputs = addresses}, scratch.data());
   expected_ = std::move(floats.back());
