@@ -22,6 +22,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sightd-dev" / "tidy"
 GCC_ONLY_FLAGS = {"-fno-schedule-insns", "-Wno-restrict"}
+# With its own budget for each function, the path analyser would take most of CI's time.
+ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=15000"]
 
 
 @dataclass
@@ -87,7 +89,8 @@ def passes(unit: Unit) -> bool:
         return True
     # A database of one entry: a file built for several instruction sets is checked for each.
     with tempfile.TemporaryDirectory() as folder:
-        entry = {"directory": unit.directory, "file": str(unit.source), "arguments": unit.arguments}
+        arguments = unit.arguments + ANALYSER_BUDGET
+        entry = {"directory": unit.directory, "file": str(unit.source), "arguments": arguments}
         (Path(folder) / "compile_commands.json").write_text(json.dumps([entry]))
         command = ["clang-tidy", "--quiet", "-p", folder, str(unit.source)]
         result = subprocess.run(command, check=False, capture_output=True, text=True)

@@ -44,10 +44,11 @@ bool can_narrow(const Graph& graph, const Node& node) {
 
 std::vector<bool> values_before_a_convolution(const Graph& graph) {
   std::vector<bool> before(graph.values.size());
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->is<Conv>() || std::any_of(node->outputs.begin(), node->outputs.end(),
-                                        [&](ValueId id) -> bool { return before[id]; })) {
-      for (const ValueId id : node->inputs) {
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    const Node& node = graph.nodes[i];
+    if (node.is<Conv>() || std::any_of(node.outputs.begin(), node.outputs.end(),
+                                       [&](ValueId id) -> bool { return before[id]; })) {
+      for (const ValueId id : node.inputs) {
         if (id != kNoValue) {
           before[id] = true;
         }
