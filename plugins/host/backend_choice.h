@@ -28,7 +28,7 @@ struct BackendChoice {
     return others;
   }
 
-  auto operator<=>(const BackendChoice&) const = default;
+  auto operator<=>(const BackendChoice&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 }  // namespace sightd::host

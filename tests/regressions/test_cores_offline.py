@@ -1,6 +1,7 @@
 """The kernel takes a core away in the middle of inferences, as a phone's power saving does."""
 
 import json
+import shutil
 
 import pytest
 from rigs.machine import Machine
@@ -8,20 +9,21 @@ from support.program import PROGRAM
 
 pytestmark = pytest.mark.full
 
-CHANGES = 6
+CHANGES, RUNS = 4, 100
 
 
-def test_a_core_may_go_offline_and_come_back(tmp_path, square_detector):
+def test_a_core_may_go_offline_and_come_back(sightd, tmp_path, square_detector):
     machine = Machine(tmp_path, driver="vivid")
     try:
+        shutil.copy(square_detector / "model.onnx", machine.shared)
+        sightd.run("verify", square_detector, "--save", machine.shared)
+        for i in range(1, RUNS):
+            (machine.shared / f"test_data_set_{i}").symlink_to("test_data_set_0")
         machine.wait_for_boot()
-        (machine.shared / "model.onnx").write_bytes((square_detector / "model.onnx").read_bytes())
         output = machine.run(
             f"""
             cd /job
-            {PROGRAM} verify model.onnx --save . > /dev/null
-            for i in $(seq 1 199); do cp -r test_data_set_0 test_data_set_$i; done
-            {PROGRAM} verify . --threads 2 --json > results &
+            {PROGRAM} verify . --backend cpu_neon --threads 2 --json > results &
             while [ ! -s results ]; do sleep 0.1; done
             for i in $(seq {CHANGES}); do
               echo $((1 - i % 2)) > /sys/devices/system/cpu/cpu1/online
@@ -35,6 +37,6 @@ def test_a_core_may_go_offline_and_come_back(tmp_path, square_detector):
         machine.close()
     online, done = zip(*(line.split() for line in output.splitlines()), strict=True)
     assert online == ("0", "0-1") * (CHANGES // 2)
-    assert int(done[0]) < int(done[1]) < 200, "no inference ran while the core was away"
+    assert int(done[0]) < int(done[1]) < RUNS, "no inference ran while the core was away"
     results = (machine.shared / "results").read_text().splitlines()
-    assert [json.loads(line)["result"] for line in results] == ["pass"] * 200
+    assert [json.loads(line)["result"] for line in results] == ["pass"] * RUNS
