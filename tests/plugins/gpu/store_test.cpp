@@ -86,9 +86,10 @@ TEST_F(StoreTest, StaysWithinItsLimitByDroppingTheOldestOfItsOwnFiles) {
 
 TEST_F(StoreTest, ReadersSeeOneWritersWholeEntryAndTurnsExcludeEachOther) {
   int in_turn = 0;
-  std::vector<std::jthread> threads(4);
-  for (size_t i = 0; i < threads.size(); ++i) {
-    threads[i] = std::jthread([&, letter = static_cast<char>('a' + i)] {
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (const char letter : {'a', 'b', 'c', 'd'}) {
+    threads.emplace_back([&, letter] {
       gpu::Store store = open();
       for (int round = 0; round < 10; ++round) {
         store.write("key", std::string(50'000, letter));
