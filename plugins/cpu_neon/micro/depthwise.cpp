@@ -19,7 +19,7 @@ template <int kKernel, int kStride, bool kAtEdge>
 SIGHTD_INLINE void add_window_row(Batch<kPixels>& sums, const Scalar* input, Index at, Index stride,
                                   const Scalar* weights, uint32_t inside) {
   const Batch<kKernel> taps = Whole<kKernel>{}.read(weights);
-  if constexpr (kAtEdge) {
+  if constexpr (kAtEdge && kKernel > 3) {
     asm("" : "+r"(inside), "+r"(at));  // Or each column's test and offset is hoisted, and spilt.
   }
   SIGHTD_UNROLL
