@@ -43,6 +43,10 @@ function(add_instruction_set isa own_sources)
     # Scheduling before register allocation hoists loads until a tile no longer fits.
     target_compile_options(${target} PRIVATE -fno-schedule-insns)
   endif()
+  if(SIGHTD_SANITIZE MATCHES fuzzer)
+    # Counting the branches of unrolled loops takes minutes to compile, and guides no search.
+    target_compile_options(${target} PRIVATE -fno-sanitize=fuzzer-no-link,undefined)
+  endif()
   target_sources(sightd_cpu PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
