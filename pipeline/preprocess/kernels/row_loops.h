@@ -24,28 +24,35 @@ struct RowLoops {
     return clamp_to_byte(Lanes::multiply_add(c, Lanes::splat(terms[2]), value));
   }
 
+  template <bool kHasWindows>
   static Vector read(const uint8_t* row, const ByteOffsets& offsets, size_t at) {
-    if (offsets.windows == nullptr) {
+    if (!kHasWindows && offsets.windows == nullptr) {
       return Lanes::gather_bytes(row, offsets.lanes + at);
     }
     const int32_t* windows = offsets.windows + at / 4;
     return Lanes::shuffle_bytes(row + windows[0], row + windows[1], offsets.lanes + at);
   }
 
-  static void sample(const uint8_t* const components[3], const ColumnTaps& given_columns,
-                     const ColorTransform& given_color, float* const channels[3]) {
+  // kUsual is for two taps and windows, which leaves one loop with no branch in it.
+  template <bool kUsual>
+  static void sample_row(const uint8_t* const given_components[3], const ColumnTaps& given_columns,
+                         const ColorTransform& given_color, float* const channels[3]) {
     // Copies, which the compiler knows that the stores leave alone.
     const ColumnTaps columns = given_columns;
     const ColorTransform color = given_color;
+    const uint8_t* const components[3]{given_components[0], given_components[1],
+                                       given_components[2]};
+    const int taps = kUsual ? 2 : columns.taps;
     size_t at = 0;
     for (int x = 0; x < columns.outputs; x += kRowLanes) {
       Vector first = Lanes::splat(0);
       Vector second = first;
       Vector third = first;
-      for (int tap = 0; tap < columns.taps; ++tap, at += kRowLanes) {
-        const Vector a = read(components[0], columns.luma, at);
-        const Vector b = read(components[1], columns.chroma, at);
-        const Vector c = read(components[2], columns.chroma, at);
+#pragma GCC unroll 2
+      for (int tap = 0; tap < taps; ++tap, at += kRowLanes) {
+        const Vector a = read<kUsual>(components[0], columns.luma, at);
+        const Vector b = read<kUsual>(components[1], columns.chroma, at);
+        const Vector c = read<kUsual>(components[2], columns.chroma, at);
         const Vector weight = Lanes::load(columns.weights + at);
         first = Lanes::multiply_add(convert(color.terms[0], a, b, c), weight, first);
         second = Lanes::multiply_add(convert(color.terms[1], a, b, c), weight, second);
@@ -55,6 +62,13 @@ struct RowLoops {
       Lanes::store(second, channels[1] + x);
       Lanes::store(third, channels[2] + x);
     }
+  }
+
+  static void sample(const uint8_t* const components[3], const ColumnTaps& columns,
+                     const ColorTransform& color, float* const channels[3]) {
+    const bool usual =
+        columns.taps == 2 && columns.luma.windows != nullptr && columns.chroma.windows != nullptr;
+    (usual ? sample_row<true> : sample_row<false>)(components, columns, color, channels);
   }
 
   static void add_weighted(const float* base, const float* row, float weight, int count,
