@@ -85,7 +85,7 @@ def measure(build: Build, model: Path, rounds: int, scratch: Path) -> dict[str, 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/opencl", description=__doc__)
     add_build_option(parser)
-    parser.add_argument("--models", nargs="+", default=["yolox_nano", "nanodet_416", "yunet_n_320"])
+    parser.add_argument("--models", nargs="+", default=["yolox_nano", "yunet_n_320"])
     parser.add_argument("--rounds", type=positive, default=3)
     options = parser.parse_args()
     build = chosen_build(options.build)
